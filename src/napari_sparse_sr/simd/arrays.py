@@ -1,0 +1,28 @@
+"""Arrays laid out for vector loads."""
+
+import math
+
+import numpy as np
+
+LANES = 16
+
+
+def round_up(count: int, multiple: int = LANES) -> int:
+    """The smallest multiple that holds `count`."""
+    return -(-count // multiple) * multiple
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Float32 zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + LANES, np.float32)
+    start = -spare.__array_interface__["data"][0] % 64 // 4
+    return spare[start : start + size].reshape(shape)
+
+
+def padded(array: np.ndarray, *multiples: int) -> np.ndarray:
+    """An aligned float32 copy whose last axes are padded with zeros to the given multiples."""
+    every = (1,) * (array.ndim - len(multiples)) + multiples
+    result = aligned_zeros(*map(round_up, array.shape, every))
+    result[tuple(map(slice, array.shape))] = array
+    return result

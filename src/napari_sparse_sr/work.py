@@ -1,0 +1,97 @@
+"""Threads, progress and cancelling, shared by enlarging and training."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Cancelled(Exception):
+    """The caller's `cancel` event was set."""
+
+
+class Progress(NamedTuple):
+    """What a `progress` callback receives."""
+
+    fraction: float
+    stage: str
+    error: float | None = None  # in training, the error that is being lowered
+
+
+def available_threads() -> int:
+    """The number of cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Work:
+    """A job's thread count, its progress callback and its cancel event."""
+
+    threads: int = field(default_factory=available_threads)
+    progress: Callable[[Progress], Any] | None = None
+    cancel: threading.Event | None = None
+    start: float = 0.0
+    share: float = 1.0
+
+    def check(self) -> None:
+        """Raise `Cancelled` if the caller asked to stop."""
+        if self.cancel is not None and self.cancel.is_set():
+            raise Cancelled("Cancelled.")
+
+    def report(self, fraction: float, stage: str, error: float | None = None) -> None:
+        """Tell the caller how far this part has come, and stop if asked to."""
+        if self.progress is not None:
+            self.progress(Progress(self.start + self.share * fraction, stage, error))
+        self.check()
+
+    def part(self, start: float, stop: float) -> "Work":
+        """The same job, reporting into the given span of this part's progress."""
+        return replace(
+            self, start=self.start + self.share * start, share=self.share * (stop - start)
+        )
+
+    def quiet(self) -> "Work":
+        """The same job, reporting nothing."""
+        return replace(self, progress=None)
+
+    def stream(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Yield `function(item)` in order, computed a few items ahead on the threads."""
+
+        def run(item: T) -> R:
+            self.check()
+            return function(item)
+
+        if self.threads == 1:
+            yield from map(run, items)
+            return
+        pending: deque[Future[R]] = deque()
+        pool = ThreadPoolExecutor(self.threads, "sparse-sr")
+        try:
+            for item in items:
+                pending.append(pool.submit(run, item))
+                if len(pending) > 2 * self.threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """`[function(item) for item in items]`, on the threads."""
+        return list(self.stream(function, items))
+
+    def split(self, function: Callable[[slice], R], count: int, size: int) -> list[R]:
+        """Call `function` on consecutive slices of at most `size` that cover `range(count)`."""
+        parts = [slice(at, min(at + size, count)) for at in range(0, count, size)]
+        return (self if len(parts) > 1 else replace(self, threads=1)).map(function, parts)
+
+
+SERIAL = Work(threads=1)
