@@ -1,0 +1,1 @@
+"""Planes, colour, masks, tiles, threads and dask, once for all methods."""

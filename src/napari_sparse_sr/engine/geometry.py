@@ -1,0 +1,53 @@
+"""The roles of an array's axes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..imaging.box import Box
+
+
+class Axes(NamedTuple):
+    """Which axes are enlarged, which holds colour, and which holds channels."""
+
+    rows: int
+    columns: int
+    colour: int | None = None  # grey and alpha, RGB or RGBA
+    channel: int | None = None
+
+    def planes(self, array: np.ndarray) -> np.ndarray:
+        """A view (channels, ..., frames, colours, rows, columns), the longest stack as frames."""
+        others = sorted(
+            (a for a in range(array.ndim) if a not in self), key=array.shape.__getitem__
+        )
+        stack: list[int | None] = [*others] or [None]
+        order = [self.channel, *stack, self.colour, self.rows, self.columns]
+        view = array.transpose([axis for axis in order if axis is not None])
+        return view[tuple(None if axis is None else slice(None) for axis in order)]
+
+    def box(self, index: tuple[slice, ...]) -> Box:
+        """The enlarged axes' part of an index."""
+        rows, columns = index[self.rows], index[self.columns]
+        return Box(rows.start, columns.start, rows.stop, columns.stop)
+
+    def factors(self, ndim: int, scale: int) -> tuple[int, ...]:
+        """How much each axis grows."""
+        return tuple(scale if axis in (self.rows, self.columns) else 1 for axis in range(ndim))
+
+
+def whole(shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """The index of everything."""
+    return tuple(slice(0, size) for size in shape)
+
+
+def spans(start: int, stop: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size`."""
+    return [slice(at, min(at + size, stop)) for at in range(start, stop, size)]
+
+
+def luma(colours: np.ndarray) -> np.ndarray:
+    """Rec. 601 luma of float planes (n, colours, h, w). Grey stays exactly grey."""
+    if colours.shape[1] < 3:
+        return colours[:, 0]
+    red, green, blue = colours[:, 0], colours[:, 1], colours[:, 2]
+    return green + 0.299 * (red - green) + 0.114 * (blue - green)

@@ -1,0 +1,1 @@
+"""Resampling, optics, noise and metrics."""

@@ -1,0 +1,51 @@
+"""Rectangles of input pixels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Box(NamedTuple):
+    """Rows `top:bottom` and columns `left:right` of a plane."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Height and width."""
+        return self.bottom - self.top, self.right - self.left
+
+    def grow(self, by: int, within: "Box | None" = None) -> "Box":
+        """The box with a margin, cut off at the edges of `within`."""
+        top, left, bottom, right = self.top - by, self.left - by, self.bottom + by, self.right + by
+        if within is None:
+            return Box(top, left, bottom, right)
+        return Box(
+            max(top, within.top),
+            max(left, within.left),
+            min(bottom, within.bottom),
+            min(right, within.right),
+        )
+
+    def corner_in(self, outer: "Box") -> tuple[int, int]:
+        """Where this box starts in an array that holds `outer`."""
+        return self.top - outer.top, self.left - outer.left
+
+    def of(self, array: np.ndarray, outer: "Box", scale: int = 1) -> np.ndarray:
+        """This box's part of an array whose last two axes hold `outer` at the given scale."""
+        (top, left), (height, width) = self.corner_in(outer), self.shape
+        return array[
+            ..., top * scale : (top + height) * scale, left * scale : (left + width) * scale
+        ]
+
+    def within(self, outer: "Box") -> "Box":
+        """This box in the coordinates of an array that holds `outer`."""
+        return Box(
+            self.top - outer.top,
+            self.left - outer.left,
+            self.bottom - outer.top,
+            self.right - outer.left,
+        )

@@ -1,0 +1,102 @@
+"""How a fine image becomes the recorded one."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+MAX_PSF_SIGMA = 8.0
+MAX_PSF_SIDE = 255
+
+
+@dataclass(frozen=True)
+class Optics:
+    """An instrument's blur, sampling and noise.
+
+    Parameters
+    ----------
+    psf_sigma
+        Standard deviation of a Gaussian blur, in recorded pixels.
+    psf
+        A measured 2-D point-spread function with its background removed, in place of
+        `psf_sigma`. It is normalised, and centred on its centroid.
+    psf_pitch
+        The size of one sample of `psf`, in recorded pixels. By default it is one enlarged pixel.
+    sampling
+        "area" averages over a sensor's pixel; "bicubic" is the papers' antialiased shrink.
+    noise
+        Standard deviation of read noise, in the training images' units. `None` takes it from
+        the images, except in the papers' setting, `Optics(sampling="bicubic")`, which has none.
+    shot_noise
+        Variance added by each unit of intensity: a camera's gain in counts an electron.
+
+    Examples
+    --------
+    >>> round(Optics.from_microscope(1.4, wavelength=0.52, pixel_size=0.13).psf_sigma, 2)
+    0.6
+    """
+
+    psf_sigma: float = 0.0
+    psf: Any = None
+    psf_pitch: float | None = None
+    sampling: Literal["area", "bicubic"] = "area"
+    noise: float | None = None
+    shot_noise: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.sampling not in ("area", "bicubic"):
+            raise ValueError(f"Unknown sampling {self.sampling!r}. Use 'area' or 'bicubic'.")
+        for name in ("psf_sigma", "psf_pitch", "noise", "shot_noise"):
+            if (value := getattr(self, name)) is not None:
+                if not 0 <= value < math.inf:
+                    raise ValueError(f"{name} is {value}. Give a finite number, 0 or more.")
+                object.__setattr__(self, name, float(value))
+        if self.psf_sigma > MAX_PSF_SIGMA:
+            raise ValueError(
+                f"psf_sigma is {self.psf_sigma}, above the limit of {MAX_PSF_SIGMA:g}. "
+                "Give it in recorded pixels."
+            )
+        if self.psf is not None:
+            object.__setattr__(self, "psf", self._checked_psf())
+
+    def _checked_psf(self) -> tuple[tuple[float, ...], ...]:
+        psf = np.asarray(self.psf, np.float64)
+        if self.psf_sigma:
+            raise ValueError("Both psf and psf_sigma are given. Give one of them.")
+        if psf.ndim != 2 or not np.isfinite(psf).all() or psf.sum() <= 0:
+            raise ValueError("The psf is unusable. Give a finite 2-D array with a positive sum.")
+        if max(psf.shape) > MAX_PSF_SIDE or max(psf.shape) * (self.psf_pitch or 0) > MAX_PSF_SIDE:
+            raise ValueError(f"The psf is over {MAX_PSF_SIDE} pixels wide. Crop it to the spot.")
+        if self.psf_pitch == 0:
+            raise ValueError("psf_pitch is 0. Give the size of a psf sample in recorded pixels.")
+        return tuple(map(tuple, psf.tolist()))  # immutable, and comparable with ==
+
+    @classmethod
+    def from_microscope(
+        cls, numerical_aperture: float, wavelength: float, pixel_size: float, **others: Any
+    ) -> "Optics":
+        """A widefield microscope. The wavelength and the pixel, at the sample, share one unit.
+
+        The Gaussian nearest to an Airy disc has a standard deviation of 0.21 wavelength / NA.
+        """
+        if min(numerical_aperture, wavelength, pixel_size) <= 0:
+            raise ValueError("Aperture, wavelength and pixel size must be above 0.")
+        return cls(psf_sigma=0.21 * wavelength / numerical_aperture / pixel_size, **others)
+
+    @classmethod
+    def from_mtf(cls, mtf_at_nyquist: float, **others: Any) -> "Optics":
+        """A sensor of the given whole-system MTF at Nyquist, of which its pixel gives 2 / pi."""
+        if not 0 < mtf_at_nyquist <= 2 / math.pi:
+            raise ValueError(
+                f"An MTF of {mtf_at_nyquist} is out of range. "
+                "Give one above 0 and up to 0.636, a perfect pixel's."
+            )
+        sigma = math.sqrt(2 * abs(math.log(mtf_at_nyquist * math.pi / 2))) / math.pi
+        return cls(psf_sigma=sigma, **others)
+
+    @property
+    def is_papers_setting(self) -> bool:
+        """Whether this is a bicubic shrink with no blur and no noise."""
+        plain = not (self.psf_sigma or self.psf or self.noise or self.shot_noise)
+        return self.sampling == "bicubic" and plain

@@ -1,0 +1,201 @@
+"""Geometry-constrained sparse coding: Algorithm 2 of Lu et al."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..simd.arrays import LANES, aligned_zeros, padded
+from ..simd.jit import kernel
+from ..sparse.codes import Dictionary, combine_dense, unit_rows
+from ..sparse.elastic_net import elastic_net
+from ..sparse.neighbours import NeighbourIndex, similarity_weights
+from ..work import SERIAL, Work
+from . import gradients
+from .base import Arrays, Enlarger, Window, expect, length
+from .parameters import GcscParameters
+from .patches import Placement, fold, overlap_add
+from .taps import Reading, Taps, project
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from .examples import Examples
+
+SPAN = 3
+_ZOOM = 2  # features are taken from a 3x3 patch enlarged to 6x6
+
+
+class Coder:
+    """Step 2: the codes of unit features, drawn toward those of the nearest training patches."""
+
+    def __init__(self, arrays: Arrays, parameters: GcscParameters) -> None:
+        self.parameters = parameters
+        self.dictionary = Dictionary(arrays["low_atoms"])
+        self._index = NeighbourIndex(arrays["features"])
+        self._codes = (
+            np.concatenate([[0], np.cumsum(arrays["code_lengths"], dtype=np.int64)]),
+            arrays["code_indices"].astype(np.int32),
+            arrays["code_values"].astype(np.float32),
+        )
+
+    def centres(self, signals: np.ndarray, work: Work = SERIAL) -> np.ndarray:
+        """`W m_i`: the nearest training patches' codes, weighted by Eq. 3."""
+        centres = aligned_zeros(len(signals), self.dictionary.columns.shape[1])
+        if self.parameters.alpha:
+            nearest, distances = self._index.query(signals, self.parameters.neighbours, work)
+            weights = similarity_weights(distances, self.parameters.bandwidth)
+            _mix_codes(nearest, weights, *self._codes, centres)
+        return centres
+
+    def __call__(self, signals: np.ndarray, work: Work) -> np.ndarray:
+        """The codes, stored densely."""
+        penalty, alpha = self.parameters.penalty, self.parameters.alpha
+        return elastic_net(
+            signals, self.dictionary, penalty, alpha, self.centres(signals, work), work
+        )
+
+
+@kernel
+def _mix_codes(
+    nearest: np.ndarray,
+    weights: np.ndarray,
+    starts: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(nearest)):
+        for rank in range(nearest.shape[1]):
+            patch = nearest[row, rank]
+            for term in range(starts[patch], starts[patch + 1]):
+                out[row, indices[term]] += weights[row, rank] * values[term]
+
+
+def _learn_low(
+    signals: np.ndarray, parameters: GcscParameters, seed: int, work: Work
+) -> tuple[Arrays, "csr_array"]:
+    """Step 1, Eq. 8. Returns the arrays that coding needs, and the training codes."""
+    from ..sparse.geometric import cluster_centres, learn, make_objective
+
+    centres = cluster_centres(signals, parameters.atoms, seed, work)
+    weights = parameters.penalty, parameters.alpha, parameters.beta
+    objective = make_objective(
+        signals, centres, weights, parameters.neighbours, parameters.bandwidth, work
+    )
+    low, codes = learn(objective, centres, parameters.iterations, work)
+    arrays = {
+        "low_atoms": low,
+        "features": signals.astype(np.float16),
+        "code_lengths": np.diff(codes.indptr).astype(np.uint16),
+        "code_indices": codes.indices.astype(np.uint16),
+        "code_values": codes.data.astype(np.float16),
+    }
+    return arrays, codes
+
+
+def train(
+    examples: "Examples", parameters: GcscParameters, work: Work, start: Arrays | None
+) -> Arrays:
+    """Step 1: the coupled dictionaries. Adapting keeps the low-resolution one."""
+    import scipy.sparse
+
+    from ..sparse.lagrange_dual import bounded_atoms
+
+    pairs = gradients.sample_pairs(examples, parameters.patches, SPAN, work)
+    if start is None:
+        shapes = unit_rows(pairs.windows)[0]
+        filters = gradients.principal_filters(shapes, gradients.gradient_operator(SPAN, _ZOOM))
+        signals, lengths = unit_rows(pairs.features(filters))
+        arrays, codes = _learn_low(signals, parameters, examples.seed, work)
+    else:
+        arrays, filters = start, start["filters"]
+        signals, lengths = unit_rows(pairs.features(filters))
+        codes = scipy.sparse.csr_array(
+            Coder(start, parameters)(signals, work)[:, : parameters.atoms]
+        )
+    targets = pairs.details
+    if parameters.target == "mean-removed":
+        targets = targets + pairs.windows @ gradients.mean_removed_bicubic(SPAN, examples.scale)
+    targets = targets / lengths[:, None]
+    if parameters.bounded:
+        high = bounded_atoms((codes.T @ codes).toarray(), codes.T @ targets, 1.0, work=work)[0]
+    else:
+        # Least squares in the image's units: unit features make faint patches as heavy as edges.
+        weights = lengths[:, None] / lengths.mean()
+        high = gradients.high_atoms(
+            codes.multiply(weights).tocsr(), targets * weights, arrays.get("high_atoms")
+        )
+    return {**arrays, "filters": filters, "high_atoms": high.astype(np.float32)}
+
+
+def check(arrays: Arrays, scale: int, parameters: GcscParameters) -> None:
+    """See `Implementation`."""
+    side, size = gradients.window_side(SPAN), parameters.atoms
+    dimension = length(arrays, "filters", -1, 1, side**2)
+    count = length(arrays, "features", 0, parameters.neighbours, parameters.patches)
+    terms = length(arrays, "code_values", 0, 0, count * size)
+    layout = {
+        "filters": (side, side, dimension),
+        "low_atoms": (size, dimension),
+        "high_atoms": (size, (SPAN * scale) ** 2),
+        "features": (count, dimension),
+        "code_lengths": ((count,), size + 1),
+        "code_indices": ((terms,), size),
+        "code_values": (terms,),
+    }
+    expect(arrays, layout)
+    if arrays["code_lengths"].sum(dtype=np.int64) != terms:
+        raise ValueError("its codes are not as long as it says")
+
+
+def _shares(stride: int, scale: int) -> np.ndarray:
+    """One over the number of patches on each value of a patch, when they lie `stride` apart."""
+    cover = np.array([len(range(at % stride, SPAN, stride)) for at in range(SPAN)])
+    return np.repeat(1 / np.outer(cover, cover).ravel(), scale**2).astype(np.float32)
+
+
+def prepare(arrays: Arrays, scale: int, parameters: GcscParameters) -> Enlarger:
+    """Step 2 for each patch, and the mean of the patches that overlap."""
+    stride, side = SPAN - parameters.overlap, gradients.window_side(SPAN)
+    coder, taps, shares = (
+        Coder(arrays, parameters),
+        Taps.of(arrays["filters"]),
+        _shares(stride, scale),
+    )
+    high = padded(arrays["high_atoms"] * shares, LANES)
+    smooth = None
+    if parameters.target == "mean-removed":  # the engine adds bicubic, so take it off here
+        smooth = Taps.of(
+            (gradients.mean_removed_bicubic(SPAN, scale) * shares).reshape(side, side, -1)
+        )
+
+    def detail(window: Window) -> np.ndarray:
+        # A sparser grid is not its own mirror image, so it runs on past the edge, unfolded.
+        anchors = window.anchors(1) if stride == 1 else window.wanted.grow(1)
+        reading, canvas = Reading.of(window.planes), window.canvas(scale)
+        features = project(reading, taps, anchors)[..., : coder.dictionary.dimension]
+        patches = aligned_zeros(*features.shape[:3], high.shape[1])
+        grid = (
+            slice(None),
+            *(slice((1 - at) % stride, None, stride) for at in anchors.corner_in(window.plane)),
+        )
+        signals, lengths = unit_rows(features[grid].reshape(-1, features.shape[3]))
+        found = aligned_zeros(len(signals), high.shape[1])
+        varied = np.flatnonzero(lengths)
+        for at in range(0, len(varied), 512):
+            chosen = varied[at : at + 512]
+            part = aligned_zeros(len(chosen), high.shape[1])
+            combine_dense(coder(signals[chosen], window.work), high, part)
+            found[chosen] = part * lengths[chosen, None]
+        patches[grid] = found.reshape(patches[grid].shape)
+        if smooth is not None:
+            patches[grid] -= project(reading, smooth, anchors)[grid][..., : high.shape[1]]
+        overlap_add(patches, Placement.on(canvas, scale, SPAN, anchors), canvas)
+        return fold(canvas, window.plane, scale, 1) if stride == 1 else canvas
+
+    return Enlarger(detail, side // 2 + 1, 480 // scale)
+
+
+def atoms(arrays: Arrays, scale: int, parameters: GcscParameters) -> np.ndarray:
+    """The high-resolution dictionary."""
+    return gradients.as_images(arrays["high_atoms"], scale)

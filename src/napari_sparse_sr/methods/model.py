@@ -1,0 +1,139 @@
+"""A trained model, and the scores that come with it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from ..imaging.optics import Optics
+from . import find_method
+from .base import Enlarger
+
+SCALES = range(2, 9)
+
+
+@dataclass(frozen=True)
+class Score:
+    """One image's PSNR, in dB over its range, and SSIM, beside bicubic's."""
+
+    psnr: float
+    ssim: float
+    bicubic_psnr: float
+    bicubic_ssim: float
+
+    @property
+    def gain(self) -> float:
+        """Decibels over bicubic."""
+        return self.psnr - self.bicubic_psnr
+
+    @property
+    def beats_bicubic(self) -> bool:
+        """Whether the gain is large enough to mean something."""
+        return self.gain > 0.05
+
+    def __str__(self) -> str:
+        verdict = "beats bicubic" if self.beats_bicubic else "does not beat bicubic"
+        return (
+            f"The model {verdict} ({self.gain:+.2f} dB): PSNR {self.psnr:.2f} against "
+            f"{self.bicubic_psnr:.2f}, SSIM {self.ssim:.3f} against {self.bicubic_ssim:.3f}."
+        )
+
+
+@dataclass(frozen=True)
+class Report(Score):
+    """The mean scores of several images, and each one's."""
+
+    images: tuple[Score, ...] = ()
+
+    @classmethod
+    def of(cls, scores: list[Score]) -> "Report":
+        """The report of these images."""
+        means = {
+            f.name: float(np.mean([getattr(s, f.name) for s in scores])) for f in fields(Score)
+        }
+        return cls(**means, images=tuple(scores))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What a method learned, and how.
+
+    Attributes
+    ----------
+    method, scale, parameters, optics
+        How it was trained. `optics.noise` is in the training images' units.
+    contrast
+        The training images' standard deviation, against which that noise is measured.
+    report
+        Its scores on regions that it did not train on.
+    """
+
+    method: str
+    scale: int
+    parameters: Any
+    optics: Optics
+    contrast: float
+    arrays: Mapping[str, np.ndarray] = field(repr=False)
+    report: Report | None = None
+
+    def describe(self) -> dict[str, Any]:
+        """Everything but the arrays, as plain data."""
+        return {
+            "method": self.method,
+            "scale": self.scale,
+            "parameters": asdict(self.parameters),
+            "optics": asdict(self.optics),
+            "contrast": self.contrast,
+            "report": self.report and asdict(self.report),
+        }
+
+    @cached_property
+    def hash(self) -> str:
+        """The SHA-256 of the description and the arrays."""
+        return checksum(json.dumps(self.describe(), sort_keys=True), self.arrays)
+
+    @cached_property
+    def enlarger(self) -> Enlarger:
+        """The model laid out for running."""
+        return find_method(self.method).implementation.prepare(
+            self.arrays, self.scale, self.parameters
+        )
+
+    def atoms(self) -> np.ndarray:
+        """Fine patches, shape (count, side, side), that show what was learned."""
+        return find_method(self.method).implementation.atoms(
+            self.arrays, self.scale, self.parameters
+        )
+
+    def as_method(self, name: str) -> Self:
+        """This dictionary run by another method: `omp` and `anr` share theirs."""
+        if name == self.method:
+            return self
+        other = find_method(name)
+        if other.dictionary != find_method(self.method).dictionary:
+            raise ValueError(
+                f"This model is for {self.method}, not {name}. "
+                f"Leave out the method, or train a model for {name}."
+            )
+        names = {item.name for item in fields(other.parameters)}
+        shared = {key: value for key, value in asdict(self.parameters).items() if key in names}
+        return replace(self, method=name, parameters=other.configure(shared), report=None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
+    def __dask_tokenize__(self) -> str:
+        return self.hash
+
+
+def checksum(description: str, arrays: Mapping[str, np.ndarray]) -> str:
+    """The SHA-256 of a text and of named arrays."""
+    digest = hashlib.sha256(description.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}{array.dtype.str}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).ravel().view(np.uint8).data)
+    return digest.hexdigest()

@@ -1,0 +1,99 @@
+"""Zhang and Xie's sparse dictionary, and their method (i): Batch-OMP on every patch."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..simd.arrays import LANES, aligned_zeros, padded
+from ..sparse.codes import Dictionary, combine
+from ..sparse.ksvd import SparseDictionary, code_matrix, overcomplete_dct, sparse_ksvd
+from ..sparse.omp import batch_omp
+from ..work import Work
+from . import gradients
+from .base import Arrays, Enlarger, Window, expect, length
+from .parameters import OmpParameters
+from .patches import Placement, fold, overlap_add
+from .taps import Reading, Taps, project
+
+if TYPE_CHECKING:
+    from .examples import Examples
+
+
+def low_atoms(arrays: Arrays) -> np.ndarray:
+    """Eq. 2: the dictionary `Phi A`."""
+    sparse = SparseDictionary(arrays["atom_indices"], arrays["atom_values"].astype(np.float32))
+    return sparse.atoms(overcomplete_dct(len(sparse.indices), arrays["filters"].shape[2]))
+
+
+def train(
+    examples: "Examples", parameters: OmpParameters, work: Work, start: Arrays | None
+) -> Arrays:
+    """Eq. 6, then Eq. 8. Adapting keeps the low-resolution dictionary."""
+    span = parameters.patch_size
+    pairs = gradients.sample_pairs(examples, parameters.patches, span, work)
+    arrays = dict(start or {})
+    if start is None:
+        filters = gradients.principal_filters(
+            pairs.windows, gradients.gradient_operator(span, examples.scale)
+        )
+        learned = sparse_ksvd(
+            pairs.features(filters),
+            overcomplete_dct(parameters.atoms, filters.shape[2]),
+            parameters.sparsity,
+            parameters.atom_sparsity,
+            parameters.iterations,
+            work,
+        )
+        arrays = {
+            "filters": filters,
+            "atom_indices": learned.indices,
+            "atom_values": learned.values,
+        }
+    dictionary = Dictionary(low_atoms(arrays))
+    codes = batch_omp(pairs.features(arrays["filters"]), dictionary, parameters.sparsity, work)
+    high = gradients.high_atoms(
+        code_matrix(*codes, parameters.atoms), pairs.details, arrays.get("high_atoms")
+    )
+    return {**arrays, "high_atoms": high}
+
+
+def check(arrays: Arrays, scale: int, parameters: OmpParameters) -> None:
+    """See `Implementation`."""
+    side, terms = (
+        gradients.window_side(parameters.patch_size),
+        (parameters.atoms, parameters.atom_sparsity),
+    )
+    layout = {
+        "filters": (side, side, length(arrays, "filters", -1, 1, side**2)),
+        "atom_indices": (terms, parameters.atoms),
+        "atom_values": terms,
+        "high_atoms": (parameters.atoms, (parameters.patch_size * scale) ** 2),
+    }
+    expect(arrays, layout)
+
+
+def prepare(arrays: Arrays, scale: int, parameters: OmpParameters) -> Enlarger:
+    """Eq. 9 for each patch, and the mean of the patches that overlap."""
+    span, halo = parameters.patch_size, len(arrays["filters"]) // 2
+    taps, dictionary = Taps.of(arrays["filters"]), Dictionary(low_atoms(arrays))
+    high = padded(arrays["high_atoms"] / span**2, dictionary.columns.shape[1], LANES)
+
+    def detail(window: Window) -> np.ndarray:
+        anchors, canvas = window.anchors(span // 2), window.canvas(scale)
+        features = project(Reading.of(window.planes), taps, anchors)[..., : dictionary.dimension]
+        signals = features.reshape(-1, dictionary.dimension)
+        patches = aligned_zeros(len(signals), high.shape[1])
+        combine(*batch_omp(signals, dictionary, parameters.sparsity, window.work), high, patches)
+        overlap_add(
+            patches.reshape(*features.shape[:3], -1),
+            Placement.on(canvas, scale, span, anchors),
+            canvas,
+        )
+        return fold(canvas, window.plane, scale, span // 2)
+
+    return Enlarger(detail, halo + span // 2, 1500 // (span * scale))
+
+
+def atoms(arrays: Arrays, scale: int, parameters: OmpParameters) -> np.ndarray:
+    """The high-resolution dictionary."""
+    return gradients.as_images(arrays["high_atoms"], scale)

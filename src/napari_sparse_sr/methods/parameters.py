@@ -1,0 +1,67 @@
+"""Each method's parameters. The panel and the command line build their fields from these."""
+
+from dataclasses import dataclass
+
+from .base import Parameters, option
+
+
+@dataclass(frozen=True)
+class OmpParameters(Parameters):
+    """Zhang and Xie's sparse dictionary, with the paper's sizes."""
+
+    atoms: int = option(1000, "Atoms in the dictionary.", 8, 4096)
+    patches: int = option(130_000, "Training patches.", 100, 2_000_000)
+    patch_size: int = option(3, "A patch's side, in input pixels.", choices=(3, 5))
+    sparsity: int = option(3, "Atoms that code a patch (t).", 1, 32)
+    atom_sparsity: int = option(16, "Cosines that make an atom (p).", 1, 64)
+    iterations: int = option(40, "Passes of K-SVD.", 1, 1000)
+
+
+@dataclass(frozen=True)
+class AnrParameters(OmpParameters):
+    """The same dictionary, with a regression for each atom."""
+
+    neighbours: int = option(40, "Atoms in each regression; all of them gives Eq. 11.", 1, 4096)
+    ridge: float = option(0.01, "The regression's penalty (lambda).", 1e-6, 100)
+
+
+@dataclass(frozen=True)
+class GcscParameters(Parameters):
+    """Lu et al.'s geometry-constrained sparse coding, with the paper's sizes and weights."""
+
+    atoms: int = option(1024, "Atoms in the dictionary.", 8, 2048)
+    patches: int = option(50_000, "Training patches.", 100, 500_000)
+    penalty: float = option(0.1, "Weight of sparsity (lambda).", 0.001, 10)
+    alpha: float = option(0.2, "Weight of non-local self-similarity; 0 turns it off.", 0, 10)
+    beta: float = option(0.02, "Weight of the atoms' graph; 0 turns it off.", 0, 10)
+    neighbours: int = option(5, "Neighbours in both graphs (K).", 1, 32)
+    bandwidth: float = option(1.0, "Width of the similarity weights (h).", 0.001, 1000)
+    iterations: int = option(10, "Passes of coding and dictionary update.", 1, 1000)
+    overlap: int = option(2, "Input pixels that adjacent patches share.", choices=(0, 1, 2))
+    target: str = option(
+        "residual",
+        "What atoms predict: the truth less bicubic, or less the patch's mean.",
+        choices=("residual", "mean-removed"),
+    )
+    bounded: bool = option(False, "Hold the high-resolution atoms to unit length, as in the paper.")
+
+
+@dataclass(frozen=True)
+class TreeParameters(Parameters):
+    """A tree of anchors, and a second that refines its result."""
+
+    roots: int = option(16, "Root anchors, each with 16 children.", 1, 256)
+    features: int = option(16, "Features that a regression reads.", choices=(16, 24, 32))
+    stages: int = option(2, "Trees in sequence, each reading the result so far.", 1, 8)
+    turns: int = option(1, "Flips and turns that each stage averages.", choices=(1, 2, 4, 8))
+    steps: int = option(400, "Training batches a stage; fewer are used on little data.", 1, 100_000)
+
+
+@dataclass(frozen=True)
+class CascadeParameters(TreeParameters):
+    """Several trees in sequence, each averaged over flips and turns."""
+
+    features: int = option(32, "Features that a regression reads.", choices=(16, 24, 32))
+    steps: int = option(300, "Training batches a stage; fewer are used on little data.", 1, 100_000)
+    stages: int = option(4, "Trees in sequence, each reading the result so far.", 1, 8)
+    turns: int = option(8, "Flips and turns that each stage averages.", choices=(1, 2, 4, 8))

@@ -1,0 +1,103 @@
+"""One tree of anchors with its regressors, and how it is applied to cells."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...imaging.box import Box
+from ...simd.arrays import LANES, padded
+from ..anchored import Router, Trace, pack, sweep
+from ..patches import Placement, turned
+from ..taps import Reading, Taps
+
+SIDE = 7  # of the window of input pixels that features read
+REACH = SIDE // 2
+SPAN = 3  # input pixels that a patch covers, each way
+ROUTING = LANES  # leading features that choose the leaf
+
+# Bins of a pixel's amplitude over its noise's. Where noise dominates, finer anchors than the
+# roots tell nothing, so those bins have one regressor a root: few tables are in use at once.
+BIN_EDGES = (1.0, 1.35, 1.9, 2.8, 4.5, 8.0, 20.0)
+COARSE_BINS = 5
+
+
+def slot_table(roots: int, bins: int, coarse: int) -> np.ndarray:
+    """The regressor of each bin and leaf, when the first `coarse` bins have one a root."""
+    leaves = np.arange(roots * LANES, dtype=np.int32)
+    rows = [leaves // LANES + found * roots for found in range(coarse)]
+    return np.array(
+        rows + [leaves + coarse * roots + k * len(leaves) for k in range(bins - coarse)]
+    )
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A tree and its regressors. Fields are arrays of the model file."""
+
+    filters: np.ndarray  # (7, 7, features), on input pixels
+    context: np.ndarray  # (side, side, features), on earlier stages' detail; empty in the first
+    roots: np.ndarray  # (roots, 16)
+    children: np.ndarray  # (roots, 16 children, 16)
+    edges: np.ndarray  # (bins - 1,)
+    slots: np.ndarray  # (bins, leaves)
+    regressors: np.ndarray  # (slots, features, patch values)
+
+
+class Runner:
+    """A stage laid out for the kernel, averaged over the first `turns` flips and turns."""
+
+    def __init__(
+        self, stage: Stage, scale: int, turns: int, tables: np.ndarray | None = None
+    ) -> None:
+        self.stage, self.scale, self.turns = stage, scale, turns
+        self.tables = pack(stage.regressors) if tables is None else tables
+        # The edges are amplitudes against that of white noise, which the filters amplify.
+        noise_gain = np.square(stage.filters[..., :ROUTING], dtype=np.float64).sum() / turns**2
+        self.router = Router(
+            padded(stage.roots.T, LANES),
+            padded(stage.children.swapaxes(1, 2)),
+            padded(
+                np.append(
+                    np.square(stage.edges) * noise_gain, [np.inf] * (LANES - len(stage.edges))
+                )
+            ),
+            np.array(stage.slots, np.int32),
+        )
+
+    @cached_property
+    def taps(self) -> list[Taps]:
+        """For each turn, filters that see the image turned, and carry the average's weight."""
+        filters, context = (
+            f / np.float32(self.turns) for f in (self.stage.filters, self.stage.context)
+        )
+        return [
+            Taps.of(unturned(filters, turn), unturned(context, turn), self.scale)
+            for turn in range(self.turns)
+        ]
+
+    def add(
+        self,
+        reading: Reading,
+        precision: np.ndarray | None,
+        anchors: Box,
+        canvas: np.ndarray,
+        traces: list[Trace] | None = None,
+    ) -> None:
+        """Add to the canvas the patch of each pixel in `anchors`."""
+        for turn, taps in enumerate(self.taps):
+            where, trace = (
+                Placement.on(canvas, self.scale, SPAN, anchors, turn),
+                traces[turn] if traces else None,
+            )
+            sweep(reading, precision, anchors, taps, self.router, self.tables, where, canvas, trace)
+
+
+def context_side(scale: int) -> int:
+    """Fine pixels of earlier detail that a stage reads: its cell, and half of the next."""
+    return scale + 2 * max((scale + 1) // 2, 2)
+
+
+def unturned(array: np.ndarray, turn: int) -> np.ndarray:
+    """The inverse of `turned`."""
+    return turned(turned(array, turn & 4), turn & 3)
