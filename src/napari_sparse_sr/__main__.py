@@ -1,0 +1,5 @@
+"""`python -m napari_sparse_sr` is the `sparse-sr` command."""
+
+from .cli import main
+
+main()

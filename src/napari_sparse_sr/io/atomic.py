@@ -1,0 +1,54 @@
+"""Writing so that a failure, a cancel or a kill leaves the old file and no partial one."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def check_target(path: Path, overwrite: bool, size: int = 0) -> None:
+    """Refuse a place that is taken, missing or too small for `size` bytes."""
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"The folder {path.parent} does not exist. Create it first.")
+    if path.exists() and not overwrite:
+        raise FileExistsError(f"{path} exists. Choose another name, or ask to overwrite it.")
+    if (
+        path.is_dir()
+        and any(path.iterdir())
+        and not any((path / n).exists() for n in ("zarr.json", ".zgroup"))
+    ):
+        raise FileExistsError(f"{path} is a folder of other files. Choose another name.")
+    if size > (free := shutil.disk_usage(path.parent).free):
+        raise OSError(
+            f"{path.name} needs up to {size / 1e9:.1f} GB, and the disk has "
+            f"{free / 1e9:.1f} GB free. "
+            "Free some space, or choose a region."
+        )
+
+
+@contextmanager
+def replacing(path: Path, overwrite: bool, size: int = 0) -> Iterator[Path]:
+    """Give a path to write, in a hidden folder beside `path`, and move it there on success."""
+    path = path.resolve()
+    check_target(path, overwrite, size)
+    with tempfile.TemporaryDirectory(
+        ".partial", ".sparse-sr-", path.parent, ignore_cleanup_errors=True
+    ) as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        check_target(path, overwrite)
+        if draft.is_file():
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+        if not (path.exists() and (path.is_dir() or draft.is_dir())):
+            draft.replace(path)
+            return
+        # No portable call replaces a folder, so the old one steps aside between two renames.
+        old = path.replace(Path(folder, f"old-{path.name}"))
+        try:
+            draft.replace(path)
+        except BaseException:
+            old.replace(path)
+            raise

@@ -1,0 +1,130 @@
+"""Model files: safetensors arrays, with a JSON description and a checksum of both."""
+
+import json
+import math
+import os
+import threading
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from ..imaging.optics import Optics
+from ..methods import find_method
+from ..methods.model import SCALES, Model, Report, Score, checksum
+from .atomic import replacing
+
+SUFFIX = ".srdict"
+FORMAT, VERSION = "napari-sparse-sr", 1
+MAX_BYTES = 2**30
+BUILT_IN = Path(__file__).parent.parent / "models"
+BUILT_IN_SCALES = (2, 3, 4)
+_loading = threading.Lock()
+
+
+class StoredModel(Model):
+    """What `train` and `load` return: a model that can be saved."""
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a `.srdict` file. An existing file is replaced only if `overwrite` is set."""
+        description = json.dumps(self.describe(), sort_keys=True)
+        metadata = {
+            "format": FORMAT,
+            "version": str(VERSION),
+            "description": description,
+            "sha256": checksum(description, self.arrays),
+        }
+        content = save({name: np.ascontiguousarray(a) for name, a in self.arrays.items()}, metadata)
+        with replacing(Path(path), overwrite, len(content)) as draft:
+            draft.write_bytes(content)
+
+
+def load(path: str | os.PathLike[str]) -> StoredModel:
+    """Read a `.srdict` file. A damaged, foreign or newer one raises `ValueError`."""
+    path = Path(path)
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no model file at {path}. Check the path.")
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(
+            f"{path.name} is over 1 GB, too large for a model. Choose a {SUFFIX} file."
+        )
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            _check_format(metadata, path)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, TypeError, AttributeError) as error:
+        raise ValueError(
+            f"{path.name} is damaged, or is not a model file. "
+            f"Copy it again, or choose a {SUFFIX} file."
+        ) from error
+    try:
+        digest = checksum(metadata["description"], arrays)
+        if digest != metadata["sha256"]:
+            raise ValueError("its checksum does not match")
+        model = _build(json.loads(metadata["description"]), arrays)
+    except (
+        ValueError,
+        TypeError,
+        KeyError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        cause = " ".join(str(error).split())[:200].rstrip(".")
+        raise ValueError(f"{path.name} is damaged ({cause}). Copy it again, or retrain.") from error
+    vars(model)["hash"] = digest
+    return model
+
+
+def _check_format(metadata: dict[str, str], path: Path) -> None:
+    if metadata.get("format") != FORMAT:
+        raise ValueError(
+            f"{path.name} is another program's file, not a model. Choose a {SUFFIX} file."
+        )
+    if metadata.get("version") != str(VERSION):
+        raise ValueError(
+            f"{path.name} has a newer or unknown format version, "
+            f"{metadata.get('version', '')[:20]!r}. "
+            "Upgrade napari-sparse-sr."
+        )
+
+
+def _build(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredModel:
+    method, scale = find_method(description["method"]), description["scale"]
+    contrast = float(description["contrast"])
+    if type(scale) is not int or scale not in SCALES or not 0 < contrast < math.inf:
+        raise ValueError("its scale or contrast is impossible")
+    parameters = method.configure(description["parameters"])
+    method.implementation.check(arrays, scale, parameters)
+    report = description["report"] and Report.of(
+        [Score(**one) for one in description["report"]["images"]]
+    )
+    optics = Optics(**description["optics"])
+    return StoredModel(
+        description["method"], scale, parameters, optics, contrast, arrays, report or None
+    )
+
+
+def built_in_path(method: str, scale: int) -> Path:
+    """Where a built-in model is kept."""
+    return BUILT_IN / f"{find_method(method).dictionary}-x{scale}{SUFFIX}"
+
+
+def built_in(method: str, scale: int) -> StoredModel:
+    """The built-in model, loaded once."""
+    find_method(method)
+    if scale not in BUILT_IN_SCALES:
+        raise ValueError(
+            f"There is no built-in model for scale {scale}. Use 2, 3 or 4, or train one."
+        )
+    with _loading:
+        return _built_in(method, scale)
+
+
+@cache
+def _built_in(method: str, scale: int) -> StoredModel:
+    return load(built_in_path(method, scale)).as_method(method)
