@@ -1,0 +1,1 @@
+src/napari_sparse_sr/napari.yaml

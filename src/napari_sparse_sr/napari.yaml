@@ -1,0 +1,55 @@
+name: napari-sparse-sr
+display_name: Sparse Super-Resolution
+categories: [Image Processing]
+contributions:
+  commands:
+    - id: napari-sparse-sr.panel
+      title: Enlarge with learned dictionaries
+      python_name: napari_sparse_sr.plugin.panel:Panel
+    - id: napari-sparse-sr.read
+      title: Open a model or a calibrated image
+      python_name: napari_sparse_sr.plugin.reader:get_reader
+    - id: napari-sparse-sr.write_model
+      title: Save a model
+      python_name: napari_sparse_sr.plugin.writer:write_model
+    - id: napari-sparse-sr.write_images
+      title: Save calibrated images
+      python_name: napari_sparse_sr.plugin.writer:write_images
+    - id: napari-sparse-sr.cells
+      title: Fluorescent cells (generated)
+      python_name: napari_sparse_sr.plugin.samples:cells
+    - id: napari-sparse-sr.photo
+      title: Photo
+      python_name: napari_sparse_sr.plugin.samples:photo
+    - id: napari-sparse-sr.fields
+      title: Georeferenced fields (generated)
+      python_name: napari_sparse_sr.plugin.samples:fields
+  widgets:
+    - command: napari-sparse-sr.panel
+      display_name: Enlarge
+  menus:
+    napari/layers/transform:
+      - command: napari-sparse-sr.panel
+  readers:
+    - command: napari-sparse-sr.read
+      filename_patterns: ["*.srdict", "*.ome.tif", "*.ome.tiff", "*.geo.tif", "*.geo.tiff"]
+      accepts_directories: false
+  writers:
+    - command: napari-sparse-sr.write_images
+      display_name: calibrated image
+      layer_types: [image+]
+      filename_extensions: [.ome.tif, .ome.tiff, .geo.tif, .geo.tiff, .ome.zarr]
+    - command: napari-sparse-sr.write_model
+      display_name: model
+      layer_types: [image]
+      filename_extensions: [.srdict]
+  sample_data:
+    - command: napari-sparse-sr.cells
+      key: cells
+      display_name: Fluorescent cells (generated)
+    - command: napari-sparse-sr.photo
+      key: photo
+      display_name: Photo
+    - command: napari-sparse-sr.fields
+      key: fields
+      display_name: Georeferenced fields (generated)

@@ -1,0 +1,1 @@
+"""The napari plugin: reader, writer, samples, layer functions and the panel."""

@@ -1,0 +1,51 @@
+"""Hearing of the viewer's changes, and of the panel's closing."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from qtpy.QtCore import QEvent, QObject, QTimer
+from qtpy.QtWidgets import QWidget
+
+
+class Watcher(QObject):
+    """Calls `changed` with the inserted layers once for each burst of events, and `closed`."""
+
+    def __init__(
+        self,
+        widget: QWidget,
+        layers: Any,
+        changed: Callable[[list[Any]], None],
+        closed: Callable[[], None],
+    ) -> None:
+        super().__init__(widget)
+        self._changed, self._closed, self._timer = changed, closed, QTimer(self)
+        self._inserted: list[Any] = []
+        self._timer.setSingleShot(True)
+        self._timer.timeout.connect(self._tell)
+        events = layers.events
+        for emitter in (
+            events.inserted,
+            events.removed,
+            events.renamed,
+            layers.selection.events.changed,
+        ):
+            emitter.connect(self._heard)
+        widget.installEventFilter(self)
+
+    def _heard(self, event: Any) -> None:
+        with suppress(RuntimeError):  # Qt has deleted the panel
+            self._timer.start(0)
+            if event.type == "inserted":
+                self._inserted.append(event.value)
+
+    def _tell(self) -> None:
+        inserted, self._inserted = self._inserted, []
+        self._changed(inserted)
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        # napari closes a dock by taking its widget out of it.
+        orphaned = event.type() == QEvent.Type.ParentChange and watched.parent() is None
+        if orphaned or event.type() == QEvent.Type.Close:
+            self._closed()
+        return False

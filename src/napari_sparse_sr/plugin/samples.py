@@ -1,0 +1,99 @@
+"""Sample data that needs no download."""
+
+from typing import Any
+
+import numpy as np
+
+from ..io.calibration import Axis, CalibratedImage, Calibration, Channel, Georeference
+from .metadata import LayerData
+
+
+def _recorded(scene: np.ndarray, blur: float, rng: np.random.Generator) -> np.ndarray:
+    """Blur, bin by 3, and count photons."""
+    from ..imaging.optics import Optics
+    from ..imaging.recording import Recorder
+
+    return rng.poisson(Recorder(Optics(psf_sigma=blur), 3)(scene)).astype(np.uint16)
+
+
+def cells_image(size: int = 256) -> CalibratedImage:
+    """Generated nuclei, filaments and vesicles."""
+    from scipy.ndimage import gaussian_filter
+
+    rng, side = np.random.default_rng(0), 3 * size
+
+    def field(width: float) -> np.ndarray:
+        values = gaussian_filter(rng.normal(size=(side, side)), width, mode="wrap")
+        return values / values.std()
+
+    bodies = field(36)
+    nuclei = np.clip((bodies - 1.0) * 14, 0, 1) * (1 + 0.15 * field(3))
+    cytoplasm = np.clip((bodies + 0.4) * 2, 0, 1) * (bodies < 1)
+    filaments = cytoplasm * sum(np.exp(-((field(width) * width / 1.6) ** 2)) for width in (14, 22))
+    vesicles = gaussian_filter(cytoplasm * (rng.random((side, side)) < 0.001), 1.8) * 20
+    data = _recorded(100 + 3000 * np.stack([nuclei, filaments, vesicles]), 0.25, rng)
+    axes = Axis("C"), Axis("Y", 0.3, "micrometer", 0.15), Axis("X", 0.3, "micrometer", 0.15)
+    channels = (
+        Channel("nuclei", "0000FF"),
+        Channel("filaments", "00FF00"),
+        Channel("vesicles", "FF00FF"),
+    )
+    return CalibratedImage(data, Calibration(axes, "ome-tiff", channels))
+
+
+def fields_image(size: int = 256) -> CalibratedImage:
+    """Generated fields and tracks in four bands at 10 m, with a corner of nodata."""
+    import rasterio
+    from scipy.spatial import KDTree
+
+    from ..io.geotiff import ground_axes
+
+    rng, side = np.random.default_rng(1), 3 * size
+    distances, owners = KDTree(rng.random((90, 2)) * side).query(
+        np.indices((side, side)).transpose(1, 2, 0), 2
+    )
+    soil, crop = np.array([1900, 1600, 1200, 2400]), np.array([400, 900, 450, 4200])
+    spectra = (soil + rng.random((90, 1)) * (crop - soil)) * rng.uniform(0.8, 1.2, (90, 4))
+    scene = np.where(
+        (distances[..., 1] - distances[..., 0] < 4)[..., None], 2600, spectra[owners[..., 0]]
+    )
+    data = _recorded(np.ascontiguousarray(scene.transpose(2, 0, 1)), 0.2, rng)
+    data[:, np.add.outer(np.arange(size), np.arange(size)) < size // 6] = 0
+    geo = Georeference(rasterio.CRS.from_epsg(32632).to_wkt(), (10, 0, 500_000, 0, -10, 5_300_000))
+    channels = (
+        Channel("red", "FF0000"),
+        Channel("green", "00FF00"),
+        Channel("blue", "0000FF"),
+        Channel("infrared"),
+    )
+    return CalibratedImage(
+        data, Calibration((Axis("C"), *ground_axes(geo)), "geotiff", channels, 0, geo=geo)
+    )
+
+
+def cells() -> list[LayerData]:
+    """Three channels of fluorescence."""
+    from .reader import image_layers
+
+    return image_layers(cells_image(), "generated cells")
+
+
+def fields() -> list[LayerData]:
+    """A four-band scene."""
+    from .reader import image_layers
+
+    return image_layers(fields_image(), "generated fields")
+
+
+def photo() -> list[LayerData]:
+    """NASA's portrait of Eileen Collins, from scikit-image, binned by 3."""
+    from skimage.data import astronaut
+
+    binned = astronaut()[:510, :510].reshape(170, 3, 170, 3, 3).mean(axis=(1, 3))
+    return [(binned.round().astype(np.uint8), {"name": "photo", "rgb": True}, "image")]
+
+
+def show_demo(viewer: Any) -> None:
+    """Open the panel on the photo, and enlarge it."""
+    viewer.open_sample("napari-sparse-sr", "photo")
+    viewer.window.add_plugin_dock_widget("napari-sparse-sr", "Enlarge")[1].run()
