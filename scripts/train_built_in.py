@@ -12,16 +12,27 @@ from napari_sparse_sr.io.model_file import BUILT_IN_SCALES, built_in_path
 
 # Mostly a sensor's pixel, with the papers' shrink and a mild blur as well.
 OPTICS = [
-    *[sr.Optics(noise=0)] * 3,
+    *[sr.Optics(noise=0)] * 6,
     sr.Optics(sampling="bicubic"),
     sr.Optics(psf_sigma=0.25, noise=0),
 ]
+CAUTION = 0.9
 PARAMETERS = {
     "anr-tree": {"steps": 600},
     "anr": {},
     "gcsc": {"patches": 20_000},
     "anr-cascade": {"steps": 200},
 }
+
+
+def tempered(model):
+    """Scale the trees' detail down a little. No one image is as varied as the training mixture,
+    and on the training images this gains most where the model gains least."""
+    factors = {"regressors": CAUTION, "context": 1 / CAUTION}  # later stages see what they saw
+    arrays = {
+        name: array * factors.get(name.partition(".")[2], 1) for name, array in model.arrays.items()
+    }
+    return replace(model, arrays=arrays)
 
 
 def compact(model):
@@ -38,9 +49,13 @@ def compact(model):
 
 
 def training_images(folder):
-    """Every image in the folder's subfolders."""
+    """The images in the folder's subfolders, with every other photo, so that no kind dominates."""
     kinds = sorted(filter(Path.is_dir, Path(folder).iterdir()))
-    return [sr.open_image(path) for kind in kinds for path in list_images(kind)]
+    return [
+        sr.open_image(path)
+        for kind in kinds
+        for path in list_images(kind)[:: 1 + (kind.name == "photos")]
+    ]
 
 
 if __name__ == "__main__":
@@ -48,5 +63,5 @@ if __name__ == "__main__":
     for method in sys.argv[2:] or PARAMETERS:
         for scale in BUILT_IN_SCALES:
             model = sr.train(images, scale, method=method, optics=OPTICS, **PARAMETERS[method])
-            compact(model).save(built_in_path(method, scale), overwrite=True)
+            compact(tempered(model)).save(built_in_path(method, scale), overwrite=True)
             print(method, scale, model.report, flush=True)

@@ -31,8 +31,12 @@ def check_image(image: Any) -> Any:
     """A numpy array, or a lazy array as it is."""
     if hasattr(image, "as_layer_data_tuple"):
         raise ValueError("This is a napari layer. Pass its data, or use upscale_layer.")
-    if hasattr(image, "dims"):  # xarray
+    if hasattr(image, "calibration"):
+        raise ValueError("This is an opened file. Pass its data, or use upscale_file.")
+    if hasattr(image, "coords"):  # xarray
         image = image.data
+    elif hasattr(image, "shapes"):  # napari's multiscale data, which numpy reads at its coarsest
+        image = image[0]
     if not hasattr(image, "chunks"):
         image = image if isinstance(image, np.ma.MaskedArray) else np.asarray(image)
     check_dtype(image.dtype, "The image is")

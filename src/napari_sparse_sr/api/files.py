@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from ..engine.stream import cluster_blocks, stream_blocks
 from ..io.atomic import check_target
 from ..io.calibration import CalibratedImage, Calibration, Output
 from ..io.chunked import FileArray, Reader
-from ..io.images import output_format, read_image, write_image
+from ..io.images import output_format, read_image, read_recent, write_image
 from ..methods.model import Model
 from ..work import Progress, Work
 from . import checks
@@ -41,13 +41,8 @@ def open_images(paths: Sequence[Path]) -> list[CalibratedImage]:
     return images
 
 
-@lru_cache(2)
-def _recent(path: Path, modified: int) -> Any:
-    return read_image(path).data
-
-
 def _rereader(path: Path) -> Reader:
-    return lambda index: _recent(path, path.stat().st_mtime_ns)[index]
+    return lambda index: read_recent(path).data[index]
 
 
 def upscale_file(
@@ -104,6 +99,7 @@ def record(job: Job) -> dict[str, Any]:
         "model_sha256": job.model.hash,
         "parameters": asdict(job.model.parameters),
         "noise": [list(map(float, noise)) for noise in job.recipe.noise],
+        "axes": list(job.recipe.axes[:2]),
         "conserve": job.recipe.conserve,
         "region": [[part.start, part.stop] for part in job.region],
     }

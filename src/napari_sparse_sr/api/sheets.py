@@ -32,7 +32,8 @@ def check_sources(
 ) -> list[Source]:
     """A list of images, or one image, with their axes' roles."""
     sources = []
-    for image in images if isinstance(images, list | tuple | Iterator) else [images]:
+    several = isinstance(images, list | tuple | Iterator) and not hasattr(images, "axes")
+    for image in images if several else [images]:
         if hasattr(image, "calibration"):  # from open_image
             image = Source(
                 checks.check_image(image.data),

@@ -20,9 +20,10 @@ from .evaluating import score_cases, simulate
 from .pairs import paired_sheets
 from .sheets import as_planes, check_sources, hold_out, sample_sheets
 
-# Held-out decibels over the built-in model at which an adapted one is trusted not at all, and
-# fully. The layer stands in for finer images that it is not, so a small gain may be none.
-_TRUST = (0.0, 1.0)
+_CONVINCING = 0.3  # held-out decibels over the built-in model that earn an adapted one full trust
+# With the built-in model's own optics, what an image teaches holds at a coarser scale than the
+# one it is used at, and a full step can do harm.
+_PARTIAL_TRUST, _MILD_BLUR = 0.3, 0.25
 
 
 def train(
@@ -131,7 +132,10 @@ def _temper(adapted: StoredModel, start: Model, held: Sequence[Sheet], work: Wor
     after, before = (
         _score(replace(adapted, arrays=m.arrays), held, work) for m in (adapted, start)
     )
-    trust = float(np.interp(after.psnr - before.psnr, _TRUST, (0, 1))) if after and before else 0.0
+    optics = adapted.optics
+    different = optics.psf or optics.psf_sigma > _MILD_BLUR or held[0].low is not None
+    gain = after.psnr - before.psnr if after and before else 0
+    trust = float(np.interp(gain, (0, _CONVINCING), (0, 1 if different else _PARTIAL_TRUST)))
     arrays = {
         name: old
         if new is old

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import lru_cache
 from pathlib import Path
 
 from ..work import Work
@@ -92,6 +93,17 @@ def read_image(path: Path, series: int | None = None) -> CalibratedImage:
         ) from error
 
 
+def read_recent(path: Path) -> CalibratedImage:
+    """The same, remembering the last two files for callers that come back to them."""
+    status = path.stat()
+    return _read_recent(path.absolute(), status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(2)
+def _read_recent(path: Path, *_: int) -> CalibratedImage:
+    return read_image(path)
+
+
 def output_format(path: Path, flavour: str, chosen: str | None = None) -> str:
     """The format that a path asks for; a plain `.tif` takes the `chosen` one or the input's."""
     if chosen not in (None, *FORMATS):
@@ -146,6 +158,7 @@ def write_image(path: Path, output: Output, kind: str, overwrite: bool, work: Wo
         warnings.warn(
             f"{path.name} will not be georeferenced. Write a .geo.tif for that.", stacklevel=2
         )
+    replaced = path.exists()
     with replacing(path, overwrite) as draft:
         if kind == "png":
             photo.write_png(draft, output)
@@ -160,3 +173,6 @@ def write_image(path: Path, output: Output, kind: str, overwrite: bool, work: Wo
         else:
             tiff.write_tiff(kind, draft, output)
         work.check()
+    if replaced:  # GDAL would apply the old file's statistics, overviews and mask to the new one
+        for suffix in (".aux.xml", ".ovr", ".msk"):
+            path.with_name(path.name + suffix).unlink(missing_ok=True)

@@ -14,6 +14,7 @@ from ..imaging.resample import cut, interpolate, shrink
 from .patches import to_cells, turned
 
 _RESCALINGS = (0.9, 0.8, 0.7, 0.6, 0.5)
+_PLENTY = 12_000_000  # fine pixels that need no rescaled copies, which are sharper than life
 _CLEAN_SHARE = 0.3  # of crops with no noise, and again with the optics' own, when levels are mixed
 _ANY_NOISE = (0.01, 0.7)  # the range of added noise, against the image's standard deviation
 
@@ -64,7 +65,9 @@ class Examples:
         return all(one.is_papers_setting for one in self.optics)
 
     def augmented(self) -> "Examples":
-        """The same supply, with smaller copies of each simulated sheet."""
+        """The same supply, with smaller copies of each simulated sheet if data is scarce."""
+        if self.pixels * self.scale**2 > _PLENTY:
+            return self
         smaller = [
             replace(sheet, fine=shrink(sheet.fine, factor), valid=_shrink_mask(sheet.valid, factor))
             for sheet in self.sheets

@@ -10,8 +10,8 @@ import numpy as np
 from ..api import checks
 from ..api.sheets import Source
 from ..engine.geometry import Axes
-from ..io.calibration import CalibratedImage, Calibration
-from ..io.images import is_image, read_image
+from ..io.calibration import CalibratedImage, Calibration, Channel
+from ..io.images import is_image, read_recent
 from . import metadata
 from .snapshot import Snapshot
 
@@ -26,7 +26,7 @@ def calibrated(snapshot: Snapshot) -> tuple[Snapshot, Calibration]:
         and is_image(Path(snapshot.path))
     ):
         try:
-            opened = read_image(Path(snapshot.path))
+            opened = read_recent(Path(snapshot.path))
         except (ValueError, OSError) as error:
             if "class map" in str(error):
                 raise
@@ -38,6 +38,8 @@ def calibrated(snapshot: Snapshot) -> tuple[Snapshot, Calibration]:
 
 def _with_file(snapshot: Snapshot, opened: CalibratedImage) -> tuple[Snapshot, Calibration]:
     stored, calibration = opened
+    if len(stored.shape) > len(snapshot.data.shape):
+        return _one_channel(snapshot, opened)
     shape, order = tuple(snapshot.data.shape), list(range(len(stored.shape)))
     # Readers disagree on whether bands come first or last.
     turns = [order, [*order[1:], 0], [order[-1], *order[:-1]]]
@@ -74,6 +76,20 @@ def _with_file(snapshot: Snapshot, opened: CalibratedImage) -> tuple[Snapshot, C
         data, meta = np.moveaxis(data, -1, 0), _with_leading_axis(meta)
         calibration = replace(calibration, axes=(calibration.axes[-1], *calibration.axes[:-1]))
     return replace(snapshot, data=data, meta=meta), calibration
+
+
+def _one_channel(snapshot: Snapshot, opened: CalibratedImage) -> tuple[Snapshot, Calibration]:
+    """For a layer that `channel_axis` split from its file."""
+    calibration, shape = opened.calibration, tuple(snapshot.data.shape)
+    kept = [at for at, name in enumerate(calibration.names) if name not in "CS"]
+    if tuple(opened.data.shape[at] for at in kept) != shape:
+        raise LookupError
+    axes, channels = tuple(calibration.axes[at] for at in kept), (Channel(snapshot.meta["name"]),)
+    data = snapshot.data
+    if isinstance(opened.data, np.ma.MaskedArray):
+        data = np.ma.MaskedArray(data, opened.data.mask[0])
+    single = replace(calibration, axes=axes, channels=channels, masked=np.ma.isMaskedArray(data))
+    return replace(snapshot, data=data), metadata.recall(shape, snapshot.meta, single)
 
 
 def as_source(snapshot: Snapshot) -> Source:

@@ -67,7 +67,7 @@ class Trainer:
         )
         # Scores are in decibels, so quiet crops count for more than their squared error says.
         errors = np.einsum("nyx,nyx->n", detail, detail)
-        gains = ((errors / detail[0].size + 1e-4) ** np.float32(-0.4))[:, None, None]
+        gains = ((errors / detail[0].size + 1e-4) ** np.float32(-0.5))[:, None, None]
         low, precision = low * gains, 1 / (np.sqrt(variance) * gains + np.float32(1e-20))
         reading = Reading.of(low)
         canvas = np.zeros((_PIECE, *(side * self.scale for side in _FRAME.shape)), np.float32)

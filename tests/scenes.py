@@ -1,0 +1,55 @@
+"""Images and small models for the tests."""
+
+from functools import cache
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+from skimage import data
+
+import napari_sparse_sr as sr
+
+SMALL = {
+    "anr-tree": {"roots": 2, "steps": 12},
+    "anr-cascade": {"roots": 2, "steps": 8, "stages": 2, "turns": 2},
+    "anr": {"atoms": 64, "patches": 5000, "iterations": 4},
+    "omp": {"atoms": 64, "patches": 5000, "iterations": 4},
+    "gcsc": {"atoms": 64, "patches": 1500, "iterations": 2},
+}
+
+
+def texture(*shape, seed=0):
+    """Edges, shading and a little noise, from about 50 to 200, as float32."""
+    rng = np.random.default_rng(seed)
+    sigma = [0] * (len(shape) - 2) + [2, 2]
+    field = gaussian_filter(rng.normal(size=shape), sigma) * 7
+    return np.float32(125 + 45 * np.tanh(4 * field) + 8 * field + rng.normal(size=shape))
+
+
+def spot(size=41, row=20.3, column=19.6, sigma=1.5):
+    y, x = np.indices((size, size))
+    return np.exp(-((y - row) ** 2 + (x - column) ** 2) / (2 * sigma**2))
+
+
+def camera():
+    return data.camera()[60:300, 120:360].astype(np.float32)
+
+
+def binned(image, scale):
+    *others, height, width = image.shape
+    split = image.reshape(*others, height // scale, scale, width // scale, scale)
+    return split.mean(axis=(-3, -1), dtype=np.float64)
+
+
+def blocks(image, scale):
+    return image.repeat(scale, -1).repeat(scale, -2)
+
+
+def gain(result, baseline, truth):
+    """Decibels by which the result is nearer the truth than the baseline is."""
+    return 10 * np.log10(np.mean((baseline - truth) ** 2.0) / np.mean((result - truth) ** 2.0))
+
+
+@cache
+def small_model(method, scale=3, **changes):
+    papers = sr.Optics(sampling="bicubic")
+    return sr.train([camera()], scale, method=method, optics=papers, **SMALL[method] | changes)
