@@ -6,13 +6,14 @@ from scipy import ndimage
 
 from napari_sparse_sr import Optics
 from napari_sparse_sr.engine.geometry import Axes
-from napari_sparse_sr.engine.survey import sample_blocks, survey_noise
+from napari_sparse_sr.engine.survey import sample_blocks
+from napari_sparse_sr.imaging.noise import cut_blocks, estimate_noise
 from napari_sparse_sr.imaging.recording import Recorder
 from napari_sparse_sr.imaging.resample import bicubic, cut
 
 
 def noise_of(image, nodata=None):
-    return survey_noise(sample_blocks(image, Axes(0, 1), nodata))[0]
+    return estimate_noise(sample_blocks(image, Axes(0, 1), nodata)[0])
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4, 7])
@@ -98,6 +99,19 @@ def test_shot_noise_is_read_as_a_slope():
         assert noise.sigma**2 + noise.gain * (level - noise.level) == pytest.approx(
             4 * level, rel=0.3
         )
+
+
+def test_aliased_texture_is_partly_told_from_noise():
+    rng = np.random.default_rng(3)
+    noise, rough = (
+        rng.normal(0, 5, (1, 128, 128)),
+        binned(ndimage.gaussian_filter(rng.normal(0, 60, (384, 384)), 1), 3),
+    )
+    assert estimate_noise(cut_blocks(noise), True).sigma == pytest.approx(5, rel=0.08)
+    plain, corrected = (
+        estimate_noise(cut_blocks(noise + rough), aliased).sigma for aliased in (False, True)
+    )
+    assert 4.5 < corrected < 0.95 * plain
 
 
 def test_drawings_have_no_noise():

@@ -23,7 +23,7 @@ from .sheets import as_planes, check_sources, hold_out, sample_sheets
 _CONVINCING = 0.3  # held-out decibels over the built-in model that earn an adapted one full trust
 # With the built-in model's own optics, what an image teaches holds at a coarser scale than the
 # one it is used at, and a full step can do harm.
-_PARTIAL_TRUST, _MILD_BLUR = 0.3, 0.25
+_PARTIAL_TRUST = 0.3
 
 
 def train(
@@ -132,8 +132,7 @@ def _temper(adapted: StoredModel, start: Model, held: Sequence[Sheet], work: Wor
     after, before = (
         _score(replace(adapted, arrays=m.arrays), held, work) for m in (adapted, start)
     )
-    optics = adapted.optics
-    different = optics.psf or optics.psf_sigma > _MILD_BLUR or held[0].low is not None
+    different = not adapted.optics.is_sharp or held[0].low is not None
     gain = after.psnr - before.psnr if after and before else 0
     trust = float(np.interp(gain, (0, _CONVINCING), (0, 1 if different else _PARTIAL_TRUST)))
     arrays = {

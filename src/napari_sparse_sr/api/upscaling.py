@@ -11,6 +11,7 @@ from ..engine import survey
 from ..engine.geometry import Axes, whole
 from ..engine.job import Job
 from ..engine.tile import Recipe
+from ..imaging.noise import estimate_noise
 from ..methods.model import Model
 from ..work import Progress
 from . import checks
@@ -121,7 +122,9 @@ def make_job(
         blocks = survey.sample_blocks(image, axes, nodata)
         gain = survey.lifting_gain(blocks) if double else 1.0
     precise = not all(np.can_cast(kind, np.float32) for kind in (own, dtype))
-    noises = survey.survey_noise(blocks) if stated is None else stated
+    # The papers' methods only hold detail back, and for them too high an estimate is the safe one.
+    aliased = model.enlarger.knows_noise and model.optics.is_sharp
+    noises = stated or tuple(estimate_noise(channel, aliased) for channel in blocks)
     recipe = Recipe(
         axes, axes.box(whole(shape)), noises, dtype, precise, nodata, bool(conserve), tile, gain
     )

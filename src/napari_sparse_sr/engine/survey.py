@@ -96,11 +96,6 @@ def sample_blocks(source: Any, axes: Axes, nodata: float | None) -> list[np.ndar
     return blocks
 
 
-def survey_noise(blocks: list[np.ndarray]) -> tuple[Noise, ...]:
-    """Each channel's noise."""
-    return tuple(map(estimate_noise, blocks))
-
-
 def lifting_gain(blocks: list[np.ndarray]) -> float:
     """A power of two that brings data too minute for float32 up to about 1; usually 1."""
     peak = max(np.fmax.reduce(np.abs(channel), axis=None, initial=0) for channel in blocks)

@@ -20,6 +20,8 @@ SIDE = 8
 _FREQUENCY = np.add.outer(np.arange(SIDE), np.arange(SIDE)).ravel()
 _HIGHEST = _FREQUENCY >= 11
 _MIDDLE = (_FREQUENCY >= 3) & ~_HIGHEST
+_LOW = _MIDDLE & (_FREQUENCY < 7)
+_ALIASED, _MOST_ALIASED = 0.07, 0.33  # the share of that excess, and at most of the noise
 _QUIET = 0.1  # the share of blocks that have full weight
 _BANDS = np.array([0.0, 0.08, 0.25, 0.55, 1.0])  # of the intensity range
 _ENOUGH = 4.0  # blocks' worth of weight for a band to be read
@@ -66,8 +68,12 @@ def usable_blocks(blocks: np.ndarray) -> int:
     return int(np.count_nonzero(_split(blocks)[2]))
 
 
-def estimate_noise(blocks: np.ndarray) -> Noise:
-    """The noise in float64 blocks, shape (n, 64), in which missing pixels are NaN."""
+def estimate_noise(blocks: np.ndarray, aliased: bool = False) -> Noise:
+    """The noise in float64 blocks, shape (n, 64), in which missing pixels are NaN.
+
+    An instrument with little blur folds texture into the highest frequencies. With `aliased`,
+    a share of what the quiet blocks' low frequencies have in excess is taken off for that.
+    """
     shapes, levels, spans = _split(blocks)
     usable = np.flatnonzero(spans)
     if not len(usable):
@@ -95,8 +101,14 @@ def estimate_noise(blocks: np.ndarray) -> Noise:
     ]
     slope = max(min(slopes, default=0.0), 0.0) if variance else 0.0
     start = max(level - variance / 2 / slope, 0) if slope else level
+    floor = variance - slope * (level - start)
+    if aliased:
+        low = _read(
+            middle, (energies[:, _LOW].mean(axis=1) * gains)[order], places, np.ones(len(places))
+        )[2]
+        floor -= min(max(_ALIASED * (low - variance), 0), _MOST_ALIASED * floor)
     return Noise(
-        math.sqrt(variance - slope * (level - start)) * unit,
+        math.sqrt(floor) * unit,
         slope * unit * (unit / span) if slope else 0.0,
         darkest + start * span,
     )

@@ -96,6 +96,11 @@ class Optics:
         return cls(psf_sigma=sigma, **others)
 
     @property
+    def is_sharp(self) -> bool:
+        """Whether it blurs no more than the built-in models expect."""
+        return self.psf is None and self.psf_sigma <= 0.25
+
+    @property
     def is_papers_setting(self) -> bool:
         """Whether this is a bicubic shrink with no blur and no noise."""
         plain = not (self.psf_sigma or self.psf or self.noise or self.shot_noise)

@@ -198,7 +198,7 @@ def _colours(output: Output, count: int) -> list[str]:
     )
 
 
-def write_geotiff(path: Path, output: Output) -> None:
+def write_geotiff(path: Path, output: Output, threads: int) -> None:
     """Write tiles, a mask if there is one, and overviews."""
     calibration, height, width = output.calibration, output.size("Y"), output.size("X")
     names, geo, count = (
@@ -230,7 +230,7 @@ def write_geotiff(path: Path, output: Output) -> None:
         "blockysize": tile,
         "bigtiff": "IF_SAFER",
     }
-    with _gdal():
+    with _gdal(), rasterio.Env(GDAL_NUM_THREADS=threads):
         with rasterio.open(path, "w", "GTiff", width, height, count, **profile) as file:
             _describe(file, output, colours)
             side = 3 * _TILE if count <= 4 else _TILE

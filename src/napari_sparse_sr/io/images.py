@@ -165,7 +165,7 @@ def write_image(path: Path, output: Output, kind: str, overwrite: bool, work: Wo
         elif kind == "geotiff":
             from .geotiff import write_geotiff
 
-            write_geotiff(draft, output)
+            write_geotiff(draft, output, work.threads)
         elif kind == "ome-zarr":
             from .ome_zarr import write_ome_zarr
 
