@@ -16,9 +16,11 @@ from napari_sparse_sr.methods import METHODS
 THREADS = 2
 
 
-def rate(function, image, scale, repeats=5):
-    """Output megapixels a second."""
-    return image.size * scale**2 / 1e6 / fastest(partial(function, image), repeats, 0.2)
+def rates(calls, pixels, rounds):
+    """Each call's best output megapixels a second. They take turns, so drift hits all alike."""
+    repeats = 3 if pixels < 1e7 else 1
+    seconds = [[fastest(call, repeats, 0.1) for call in calls] for _ in range(rounds)]
+    return pixels / 1e6 / np.min(seconds, axis=0)
 
 
 def ours(scale, threads=THREADS, **options):
@@ -29,23 +31,15 @@ def against_fsrcnn():
     rows = []
     for scale in (2, 3, 4):
         for side in (512, 2048):
-            repeats = 15 if side == 512 else 3
-            peer = rate(
-                network("FSRCNN", scale, THREADS), scene(side, np.float32), scale, repeats // 2 + 1
-            )
-            rates = [
-                rate(ours(scale), scene(side, kind), scale, repeats)
-                for kind in (np.uint8, np.uint16, np.float32)
+            images = [scene(side, kind) for kind in (np.uint8, np.uint16, np.float32)]
+            calls = [partial(ours(scale), image) for image in images]
+            calls += [
+                partial(network("FSRCNN", scale, THREADS), images[2]),
+                partial(ours(scale, 1), images[1]),
             ]
-            single = rate(ours(scale, 1), scene(side), scale, repeats)
-            rows.append(
-                [
-                    f"x{scale}, {side}",
-                    f"{peer:.0f}",
-                    *(f"{r:.0f} ({r / peer:.1f})" for r in rates),
-                    f"{rates[1] / single:.2f}",
-                ]
-            )
+            *found, peer, single = rates(calls, (side * scale) ** 2, 6 if side == 512 else 2)
+            cells = [f"{rate:.0f} ({rate / peer:.1f})" for rate in found]
+            rows.append([f"x{scale}, {side}", f"{peer:.0f}", *cells, f"{found[1] / single:.2f}"])
     table(["MP/s (ratio)", "FSRCNN", "uint8", "uint16", "float32", "2 threads / 1"], *rows)
 
 
@@ -59,12 +53,17 @@ def everything():
         "scipy.ndimage.zoom": partial(zoom, zoom=3),
         "cv2.resize": partial(cv2.resize, dsize=None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC),
     }
-    rates = {name: rate(call, image, 3, 1 if name == "gcsc" else 7) for name, call in calls.items()}
-    table(
-        ["x3, 512, float32", "MP/s", "Against FSRCNN"],
-        *([n, f"{r:.3g}", f"{r / rates['FSRCNN']:.2f}"] for n, r in rates.items()),
+    speeds = {"gcsc": image.size * 9e-6 / fastest(partial(calls.pop("gcsc"), image), 1)}
+    speeds |= zip(
+        calls,
+        rates([partial(call, image) for call in calls.values()], image.size * 9, 2),
+        strict=True,
     )
-    keep("MP/s", rates)
+    rows = [
+        [name, f"{rate:.4g}", f"{rate / speeds['FSRCNN']:.2f}"] for name, rate in speeds.items()
+    ]
+    table(["x3, 512, float32", "MP/s", "Against FSRCNN"], *rows)
+    keep("MP/s", speeds)
 
 
 def working_memory():
@@ -73,17 +72,15 @@ def working_memory():
         tracemalloc.start()
         size = ours(3)(image).nbytes
         print(
-            f"Working memory at {side}x{side}: "
-            f"{(tracemalloc.get_traced_memory()[1] - size) / 1e6:.0f} MB"
+            f"Working memory at {side}: {(tracemalloc.get_traced_memory()[1] - size) / 1e6:.0f} MB"
         )
         tracemalloc.stop()
 
 
 if __name__ == "__main__":
     if target := os.environ.get("NUMBA_CPU_NAME"):
-        print(
-            f"Compiled for {target}: {rate(ours(3), scene(2048), 3):.0f} MP/s at x3, 2048, uint16"
-        )
+        (rate,) = rates([partial(ours(3), scene(2048))], 6144**2, 3)
+        print(f"Compiled for {target}: {rate:.0f} MP/s at x3, 2048, uint16")
     else:
         against_fsrcnn()
         everything()

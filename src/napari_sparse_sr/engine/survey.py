@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..imaging.gaps import with_nan
-from ..imaging.noise import Noise, cut_blocks, estimate_noise, usable_blocks
+from ..imaging.noise import cut_blocks, usable_blocks
 from .geometry import Axes, luma
 
 _SIDE = 64
