@@ -51,7 +51,7 @@ def warm_up(settings: Settings, library: Library, work: Work) -> float:
     """Compile the kernels, and return the seconds that an input pixel takes."""
     model = _model(settings, library)
     seconds, side = 0.0, 24
-    while seconds < 0.02 and side < 512:
+    while seconds < 0.1 and side < 512:
         image = (
             np.random.default_rng(0)
             .poisson(np.linspace(0, 60, side), (side, side))

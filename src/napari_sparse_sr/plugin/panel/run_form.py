@@ -22,6 +22,9 @@ _DIFFERENCES = [
 ]
 
 
+_DIFFERENCE_SECONDS = 1e-8  # roughly, for an output pixel
+
+
 class RunForm:
     """Turns its fields into `Settings` and `Target`s."""
 
@@ -168,7 +171,7 @@ class RunForm:
             )
         amount = f"{size / 1e9:.1f} GB" if size > 1e9 else f"{size / 1e6:.1f} MB"
         count = f"{len(layers)} layers of " if len(layers) > 1 else ""
-        duration = _duration(seconds and 1.5 * seconds * pixels)  # the difference adds half
+        duration = _duration(seconds and (seconds + _DIFFERENCE_SECONDS * scale**2) * pixels)
         return f"{count}{' x '.join(map(str, shape))}, {amount}, {duration}"
 
 
