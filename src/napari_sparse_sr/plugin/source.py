@@ -87,7 +87,7 @@ def _one_channel(snapshot: Snapshot, opened: CalibratedImage) -> tuple[Snapshot,
     axes, channels = tuple(calibration.axes[at] for at in kept), (Channel(snapshot.meta["name"]),)
     data = snapshot.data
     if isinstance(opened.data, np.ma.MaskedArray):
-        data = np.ma.MaskedArray(data, opened.data.mask[0])
+        data = np.ma.MaskedArray(data, np.ma.getmaskarray(opened.data)[0])
     single = replace(calibration, axes=axes, channels=channels, masked=np.ma.isMaskedArray(data))
     return replace(snapshot, data=data), metadata.recall(shape, snapshot.meta, single)
 
