@@ -18,7 +18,7 @@ OPTICS = [
 ]
 CAUTION = 0.9
 PARAMETERS = {
-    "anr-tree": {"steps": 600},
+    "anr-tree": {},
     "anr": {},
     "gcsc": {"patches": 20_000},
     "anr-cascade": {"steps": 200},

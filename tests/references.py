@@ -7,6 +7,9 @@ from sklearn.linear_model import Lasso, orthogonal_mp
 
 from napari_sparse_sr.imaging.resample import bicubic
 from napari_sparse_sr.methods.omp import low_atoms
+from napari_sparse_sr.methods.patches import banded, unbanded
+from napari_sparse_sr.methods.tables import Tables
+from napari_sparse_sr.simd.integers import LIMIT
 
 
 def windows(image, side):
@@ -28,6 +31,15 @@ def assemble(patches, shape, scale, span=3):
         out[-2 * rim : -rim] += out[-rim:][::-1]
         out = out[rim:-rim].T
     return out
+
+
+def as_tabled(regressors, scale):
+    """Regressors as their 8-bit tables hold them."""
+    count, features, _ = regressors.shape
+    words, steps = Tables.of(banded(regressors, 3))
+    weights = np.concatenate([words, words << 8], axis=-1).transpose(0, 2, 4, 1, 3)
+    rows = weights.reshape(count, features, -1) * steps[:, :features, None] / LIMIT
+    return unbanded(rows, 3, scale)
 
 
 def paper_features(image, zoom, span=3):
@@ -89,37 +101,46 @@ def gcsc(image, model):
     return assemble(lengths * lasso.coef_ @ arrays["high_atoms"] / 9, image.shape, model.scale)
 
 
-def _stage(image, detail, stage, scale, sigma):
+def _shares(scores, width):
+    """One weight an anchor: all on the best if `width` is 0."""
+    sizes = np.abs(scores)
+    best = sizes.max(axis=-1, keepdims=True)
+    weights = np.maximum(sizes - best * (1 - width), 0) if width else sizes == best
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def _stage(image, detail, stage, scale, sigma, blended):
     features = windows(image, 7) @ stage["filters"].reshape(49, -1)
     if side := len(stage["context"]):
-        context = sliding_window_view(
-            np.pad(detail, (side - scale) // 2, "symmetric"), (side, side)
-        )
-        features += context[::scale, ::scale].reshape(image.size, -1) @ stage["context"].reshape(
-            side**2, -1
-        )
+        padded = np.pad(detail, (side - scale) // 2, "symmetric")
+        context = sliding_window_view(padded, (side, side))[::scale, ::scale]
+        features += context.reshape(image.size, -1) @ stage["context"].reshape(side**2, -1)
     leading = features[:, :16]
-    root = np.abs(leading @ stage["roots"].T).argmax(axis=1)
-    child = np.abs(np.einsum("nf,ncf->nc", leading, stage["children"][root])).argmax(axis=1)
-    level = np.linalg.norm(leading, axis=1) / (
-        sigma * np.linalg.norm(stage["filters"][..., :16]) + 1e-30
-    )
-    slot = stage["slots"][np.searchsorted(stage["edges"], level), 16 * root + child]
-    return assemble(
-        np.einsum("nf,nfv->nv", features, stage["regressors"][slot]), image.shape, scale
-    )
+    roots = _shares(leading @ stage["roots"].T, 0.08 * blended)
+    children = _shares(np.einsum("nf,rcf->nrc", leading, stage["children"]), 0.03 * blended)
+    noise = sigma * np.linalg.norm(stage["filters"][..., :16])
+    under = (stage["edges"] * noise / np.linalg.norm(leading, axis=1, keepdims=True)) ** 2
+    past = np.clip((1 - under) / 0.3, 0, 1) if blended else under < 1
+    bins = -np.diff(past * 1.0, prepend=1, append=0)
+    weights = np.einsum("nb,nr,nrc->nbrc", bins, roots, children).reshape(image.size, -1)
+    patches = np.zeros((image.size, 9 * scale**2))
+    for pixel, leaf in zip(*np.nonzero(weights), strict=True):
+        regressor = stage["regressors"][stage["slots"].flat[leaf]]
+        patches[pixel] += weights[pixel, leaf] * features[pixel] @ regressor
+    return assemble(patches, image.shape, scale)
 
 
 def tree(image, model, sigma=0):
     detail = np.zeros(np.multiply(image.shape, model.scale))
     for index in range(model.parameters.stages):
         stage = {name[2:]: array for name, array in model.arrays.items() if name[0] == str(index)}
-        found = []
+        stage["regressors"], found = as_tabled(stage["regressors"], model.scale), []
         for turn in range(model.parameters.turns):
             flips = [axis for axis in (0, 1) if turn >> axis & 1]
             order = (1, 0) if turn & 4 else (0, 1)
             seen = [np.flip(a, flips).transpose(order) for a in (image, detail)]
-            found.append(np.flip(_stage(*seen, stage, model.scale, sigma).transpose(order), flips))
+            added = _stage(*seen, stage, model.scale, sigma, model.method == "anr-cascade")
+            found.append(np.flip(added.transpose(order), flips))
         detail = detail + np.mean(found, axis=0)
     return detail
 

@@ -71,7 +71,8 @@ def test_memory_does_not_grow_with_the_frames():
         sr.upscale(Counting(frames), 2).max().compute(scheduler="synchronous")
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < 1.5 * peaks[1]
+    # Only dask's graph may grow. Holding the input frames alone would add 131 kB each.
+    assert (peaks[2] - peaks[1]) / 180 < 25_000
 
 
 def test_training_samples_lazy_data():

@@ -101,6 +101,12 @@ def test_shot_noise_is_read_as_a_slope():
         )
 
 
+def test_shot_noise_is_read_from_one_small_object():
+    scene = 2 + 200.0 * (np.hypot(*np.ogrid[-40:48, -40:48]) < 10)
+    noise = noise_of(np.random.default_rng(2).poisson(ndimage.gaussian_filter(scene, 2)) * 1.0)
+    assert noise.gain == pytest.approx(1, rel=0.5)
+
+
 def test_aliased_texture_is_partly_told_from_noise():
     rng = np.random.default_rng(3)
     noise, rough = (

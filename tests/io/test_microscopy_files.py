@@ -9,13 +9,20 @@ import pytest
 import rasterio
 import tifffile
 import zarr
-from ome_zarr_models import open_ome_zarr
 from PIL import Image
 from scenes import texture
 
 import napari_sparse_sr as sr
 
 NAMES = ['DAPI <5 µm> & "more"', "488"]
+
+
+def validated_version(path):
+    """The OME-Zarr version of a folder that passes that version's JSON schema."""
+    attributes = zarr.open_group(path, mode="r").attrs.asdict()
+    version = (attributes.get("ome") or attributes["multiscales"][0])["version"]
+    ngff_zarr.validate(attributes, version)
+    return version
 
 
 @pytest.fixture(params=["small", "streamed"])
@@ -64,7 +71,7 @@ def test_ome_tiff_becomes_an_imagej_hyperstack(ome_tiff, tmp_path):
 def test_ome_zarr_is_valid_and_reads_back_elsewhere(ome_tiff, tmp_path, reading):
     path = tmp_path / "out.ome.zarr"
     sr.upscale_file(ome_tiff[0], path, 2)
-    open_ome_zarr(zarr.open_group(path, mode="r"))
+    assert validated_version(path) == "0.5"
     image = ngff_zarr.from_ngff_zarr(path).images[0]
     assert image.scale == {"t": 4, "c": 1, "z": 0.5, "y": 0.1, "x": 50}
     assert image.axes_units["x"] == "nanometer"
@@ -87,7 +94,7 @@ def test_ome_zarr_levels_and_crops_stay_in_place(tmp_path, version):
         tmp_path / "in.zarr", tmp_path / "out.zarr", 4, region=(slice(5, None), slice(None))
     )
     group = zarr.open_group(tmp_path / "out.zarr", mode="r")
-    assert open_ome_zarr(group).ome_zarr_version == version
+    assert validated_version(tmp_path / "out.zarr") == version
     levels = ngff_zarr.from_ngff_zarr(tmp_path / "out.zarr").images
     assert [level.translation["y"] - level.scale["y"] / 2 for level in levels] == [19, 19, 19]
     np.testing.assert_allclose(

@@ -14,7 +14,7 @@ from napari_sparse_sr.methods import gradients
 
 
 def assert_same_detail(image, model, expected, noise=0):
-    """Tables are bfloat16, and rounding may flip an anchor here and there."""
+    """Rounding may flip an anchor here and there."""
     detail = sr.upscale(image, model=model, noise=noise) - bicubic(image, model.scale)
     assert np.median(np.abs(detail - expected)) < 0.005 * expected.std()
     assert np.std(detail - expected) < 0.04 * expected.std()
@@ -27,9 +27,18 @@ def test_kernels_of_built_in_models(name, scale):
     assert_same_detail(image, model, references.DETAIL[name](image, model))
 
 
+def test_tables_of_kernels_are_within_half_a_step():
+    rng = np.random.default_rng(0)
+    regressors = np.float32(rng.normal(size=(300, 24, 81)) * rng.lognormal(0, 9, (300, 24, 1)))
+    regressors[0] = 0
+    errors = np.abs(references.as_tabled(regressors, 3) - regressors)
+    assert (errors <= np.abs(regressors).max(axis=2, keepdims=True) * 0.501 / 127).all()
+
+
 @pytest.mark.parametrize("sigma", [2, 15])
-def test_kernels_choose_regressors_by_noise(sigma):
-    model, image = built_in("anr-tree", 3), texture(21, 27).astype(float)
+@pytest.mark.parametrize("name", ["anr-tree", "anr-cascade"])
+def test_kernels_choose_regressors_by_noise(name, sigma):
+    model, image = built_in(name, 3), texture(21, 27).astype(float)
     assert_same_detail(image, model, references.tree(image, model, sigma), sigma)
 
 
@@ -45,7 +54,9 @@ def test_freshly_trained_models(method):
         ("anr", {"patch_size": 5}),
         ("omp", {"patch_size": 5}),
         ("gcsc", {"alpha": 0.0}),
+        ("anr", {"scale": 7}),
         ("anr-tree", {"features": 24, "roots": 20}),
+        ("anr-cascade", {"features": 24, "roots": 20, "stages": 1, "turns": 8}),
     ],
 )
 def test_other_parameters(name, changes):

@@ -74,7 +74,9 @@ def test_fluorescence_from_open_to_saved_ome_tiff(user, tmp_path):
     assert "3 layers of 384 x 384" in user.panel.controls.outlook.value
     user.qtbot.waitUntil(lambda: user.panel.training.pixel.value == 0.3)
     user.click("Run")
+    layers = list(user.viewer.layers)
     user.click("Run")
+    assert list(user.viewer.layers) == layers
     assert len(user.viewer.layers) == 9
     assert set(user.viewer.layers.selection) == set(sources)
     results = user.named("x3 anr-tree")
@@ -153,7 +155,7 @@ def test_training_saving_and_reloading(user, tmp_path):
     user.click("Run")
     assert "no built-in model" in panel.status.value
     panel.form.scale.value = 2
-    panel.training.parameters["anr-tree"].steps.value = 30
+    panel.training.parameters.of("anr-tree").steps.value = 30
     panel.training.sections[0].expand(animate=False)
     user.click("Train")
     assert len(panel.training.plot.points) > 30
@@ -241,6 +243,8 @@ def test_unfolded_it_fits_a_narrow_dock(user, theme):
         panel.form.method.value = method
         panel.controls.scroll.verticalScrollBar().setValue(10_000)
         user.settle()
+        fields = panel.training.parameters.of(method).native
+        assert fields.isVisible() and fields.height() >= fields.minimumSizeHint().height()
         assert (
             panel.controls.scroll.widget().width() <= panel.controls.scroll.viewport().width() < 360
         )

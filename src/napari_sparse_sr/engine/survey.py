@@ -82,8 +82,10 @@ def sample_blocks(source: Any, axes: Axes, nodata: float | None) -> list[np.ndar
     first = max(_FIRST * _SIDE**2 // math.prod(sides), 1) if math.prod(sides) > _SIDE**2 else _FIRST
 
     def read(indices: list[tuple]) -> list[np.ndarray]:
-        parts = [grey_planes(part, axes, nodata) for part in read_all(source, indices)]
-        return [cut_blocks(channel) for channel in np.concatenate(parts, axis=1)]
+        parts = read_all(source, indices)
+        stack = np.ma.stack(parts) if np.ma.isMaskedArray(parts[0]) else np.stack(parts)
+        shifted = Axes(*(axis if axis is None else axis + 1 for axis in axes))  # type: ignore[arg-type]
+        return [cut_blocks(channel) for channel in grey_planes(stack, shifted, nodata)]
 
     windows = spread_windows(source.shape, axes, sides, first)
     blocks = read(windows)

@@ -21,7 +21,7 @@ _FREQUENCY = np.add.outer(np.arange(SIDE), np.arange(SIDE)).ravel()
 _HIGHEST = _FREQUENCY >= 11
 _MIDDLE = (_FREQUENCY >= 3) & ~_HIGHEST
 _LOW = _MIDDLE & (_FREQUENCY < 7)
-_ALIASED, _MOST_ALIASED = 0.07, 0.33  # the share of that excess, and at most of the noise
+_ALIASED, _MOST_ALIASED = 0.1, 0.25  # the share of that excess, and at most of the noise
 _QUIET = 0.1  # the share of blocks that have full weight
 _BANDS = np.array([0.0, 0.08, 0.25, 0.55, 1.0])  # of the intensity range
 _ENOUGH = 4.0  # blocks' worth of weight for a band to be read
@@ -84,29 +84,28 @@ def estimate_noise(blocks: np.ndarray, aliased: bool = False) -> Noise:
     gains = (spans[usable] / unit) ** 2
     middle = energies[:, _MIDDLE].mean(axis=1) * gains + 1e-300
     order = np.argsort(middle)
-    highest = energies[:, _HIGHEST].mean(axis=1) * gains
-    middle, highest, levels = middle[order], highest[order], levels[order]
+    highest, low = ((energies[:, part].mean(axis=1) * gains)[order] for part in (_HIGHEST, _LOW))
+    middle, levels = middle[order], levels[order]
     darkest, span = levels.min(), np.ptp(levels)
     places = (levels - darkest) / (span or 1)
-    _, level, variance = _read(middle, highest, places, np.ones(len(places)))
-    bands = [
-        _read(middle, highest, places, np.interp(places, _BANDS, peak))
-        for peak in np.eye(len(_BANDS))
-    ]
+
+    def read(members: np.ndarray) -> tuple[float, float, float]:
+        count, place, found = _read(middle, highest, places, members)
+        if aliased:
+            excess = _read(middle, low, places, members)[2] - found
+            found -= min(max(_ALIASED * excess, 0), _MOST_ALIASED * found)
+        return count, place, found
+
+    _, level, variance = read(np.ones(len(places)))
+    bands = [read(np.interp(places, _BANDS, peak)) for peak in np.eye(len(_BANDS))]
+    bands = [band for band in bands if band[0] >= _ENOUGH and band[1] - level > 0.1]
+    if not bands:  # bright objects are few, so take all their blocks together
+        bands = [read(np.interp(places - level, (0.1, 0.2), (0, 1)))]
     # Texture only adds, so the line of variance against intensity stays under every band.
-    slopes = [
-        (found - variance) / (place - level)
-        for count, place, found in bands
-        if count >= _ENOUGH and place - level > 0.1
-    ]
+    slopes = [(found - variance) / (place - level) for count, place, found in bands if count]
     slope = max(min(slopes, default=0.0), 0.0) if variance else 0.0
     start = max(level - variance / 2 / slope, 0) if slope else level
     floor = variance - slope * (level - start)
-    if aliased:
-        low = _read(
-            middle, (energies[:, _LOW].mean(axis=1) * gains)[order], places, np.ones(len(places))
-        )[2]
-        floor -= min(max(_ALIASED * (low - variance), 0), _MOST_ALIASED * floor)
     return Noise(
         math.sqrt(floor) * unit,
         slope * unit * (unit / span) if slope else 0.0,
@@ -114,19 +113,31 @@ def estimate_noise(blocks: np.ndarray, aliased: bool = False) -> Noise:
     )
 
 
+@kernel
 def _read(
     middle: np.ndarray, highest: np.ndarray, places: np.ndarray, members: np.ndarray
 ) -> tuple[float, float, float]:
     """A band's size, and the level and variance of its quiet blocks; `middle` is sorted."""
-    ranks = members.cumsum()
-    if ranks[-1] < 1:
+    size = 0.0
+    for member in members:
+        size += member
+    if size < 1:
         return 0.0, 0.0, 0.0
-    below = np.minimum(ranks, max(_QUIET * ranks[-1], min(_ENOUGH, ranks[-1])))
-    shares = np.diff(below, prepend=0)
-    quiet = np.exp((shares * np.log(middle)).sum() / below[-1])
-    weights = members * np.minimum(1.3 * quiet / middle, 1) ** 4
-    weights /= weights.sum()
-    return float(ranks[-1]), float((weights * places).sum()), float((weights * highest).sum())
+    quietest = max(_QUIET * size, min(_ENOUGH, size))
+    left, logarithm = quietest, 0.0
+    for block in range(len(members)):
+        share = min(members[block], left)
+        if share > 0:
+            logarithm += share * math.log(middle[block])
+            left -= share
+    quiet = math.exp(logarithm / quietest)
+    weights = place = variance = 0.0
+    for block in range(len(members)):
+        weight = members[block] * min(1.3 * quiet / middle[block], 1) ** 4
+        weights += weight
+        place += weight * places[block]
+        variance += weight * highest[block]
+    return size, place / weights, variance / weights
 
 
 @step

@@ -72,7 +72,7 @@ def interpolate(
     """
     top, left, height, width = box
     fine = np.empty((len(planes), height * scale, width * scale), planes.dtype)
-    rows = np.empty((2 * REACH + 1, width * scale), planes.dtype)
+    rows = np.empty((6, width * scale), planes.dtype)  # the last five, and a spare one
     added = np.empty((0, 0, 0), np.float32) if detail is None else detail
     weights = phase_weights(scale, planes.dtype, linear)
     corner = detail_corner[0] * scale, detail_corner[1] * scale
@@ -126,8 +126,10 @@ def _interpolate(
                     _outer_weights(weights, phase),
                     (left - 2, left - 1, left, left + 1, left + 2),
                 )
+                for x in range(wide // scale):  # apart from the strided writes, it vectorises
+                    poke(rows, 5 * wide + x, _blend(source, at, x, outer))
                 for x in range(wide // scale):
-                    poke(row, x * scale + phase, _blend(source, at, x, outer))
+                    poke(row, x * scale + phase, peek(rows, 5 * wide + x))
             if y < 4:
                 continue
             at = (
@@ -139,12 +141,13 @@ def _interpolate(
             )
             for phase in range(scale):
                 outer, out = _outer_weights(weights, phase), fine[n, (y - 4) * scale + phase]
-                for x in range(wide):
-                    poke(out, x, _blend(rows, at, x, outer))
                 if len(detail):
                     added = detail[n, corner[0] + (y - 4) * scale + phase]
                     for x in range(wide):
-                        poke(out, x, peek(out, x) + peek(added, corner[1] + x))
+                        poke(out, x, _blend(rows, at, x, outer) + peek(added, corner[1] + x))
+                else:
+                    for x in range(wide):
+                        poke(out, x, _blend(rows, at, x, outer))
 
 
 def decimate(planes: np.ndarray, taps: np.ndarray, scale: int) -> np.ndarray:

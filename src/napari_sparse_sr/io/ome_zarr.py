@@ -1,6 +1,5 @@
 """OME-Zarr 0.4 and 0.5, through zarr."""
 
-import itertools
 import math
 from functools import partial
 from pathlib import Path
@@ -10,8 +9,8 @@ import numpy as np
 import zarr
 from zarr.codecs import BloscCodec
 
-from ..engine.geometry import spans
 from ..engine.pyramid import halve, level_count
+from ..engine.stream import block_indices
 from ..imaging.gaps import representable
 from ..work import Work
 from .calibration import Axis, CalibratedImage, Calibration, Channel, Output, name_unknown_axes
@@ -164,16 +163,14 @@ def write_ome_zarr(path: Path, output: Output, work: Work) -> None:
 
     array = create(0, [output.shape[axis] for axis in order])
     for index, block in output.blocks(output.block(Y=2 * _CHUNK, X=2 * _CHUNK)):
-        array[tuple(index[axis] for axis in order)] = np.asarray(block).transpose(order)
+        _write_by_chunk(array, [index[axis] for axis in order], np.asarray(block).transpose(order))
     levels = level_count(array.shape[-2:], _CHUNK // 2)
     for level in range(1, levels):
         finer, array = (
             array,
             create(level, [*array.shape[:-2], *(-(-size // 2) for size in array.shape[-2:])]),
         )
-        parts = itertools.product(
-            *(spans(0, size, chunk) for size, chunk in zip(array.shape, array.chunks, strict=True))
-        )
+        parts = block_indices(array.shape, array.chunks)
         for _ in work.stream(partial(_fill_chunk, finer, array, calibration.nodata), parts):
             pass
     sample = np.nan_to_num(
@@ -190,6 +187,13 @@ def write_ome_zarr(path: Path, output: Output, work: Work) -> None:
         else {}
     )
     group.attrs.update({**(ome if legacy else {"ome": ome}), "sparse_sr": output.record, **nodata})
+
+
+def _write_by_chunk(array: Any, index: list[slice], block: np.ndarray) -> None:
+    """Given several chunks, zarr goes on writing them after one fails, behind the clean-up."""
+    for part in block_indices(block.shape, array.chunks):
+        ends = zip(index, part, strict=True)
+        array[tuple(slice(at.start + p.start, at.start + p.stop) for at, p in ends)] = block[part]
 
 
 def _fill_chunk(finer: Any, coarser: Any, nodata: float | None, index: tuple[slice, ...]) -> None:

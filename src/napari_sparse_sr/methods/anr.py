@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from .anchored import Router, pack, sweep
+from .anchored import sweep
 from .base import Arrays, Enlarger, Window
 from .omp import atoms, check, low_atoms, train
 from .parameters import AnrParameters
-from .patches import Placement, fold
+from .patches import Assembly, banded, fold
+from .routing import Router
+from .tables import Tables
 from .taps import Reading, Taps
 
 __all__ = ["atoms", "check", "prepare", "train"]
@@ -38,12 +40,12 @@ def prepare(arrays: Arrays, scale: int, parameters: AnrParameters) -> Enlarger:
         )
     else:
         router, found = Router.flat(low[:1]), ridge_projection(low, high, parameters.ridge)[None]
-    taps, tables = Taps.of(arrays["filters"]), pack(found)
+    taps, tables = Taps.of(arrays["filters"]), Tables.of(banded(found, span))
 
     def detail(window: Window) -> np.ndarray:
         anchors, canvas = window.anchors(span // 2), window.canvas(scale)
-        where = Placement.on(canvas, scale, span, anchors)
-        sweep(Reading.of(window.planes), None, anchors, taps, router, tables, where, canvas)
+        assembly = Assembly.on(canvas, scale, span, anchors, window.plane)
+        sweep(Reading.of(window.planes), None, anchors, taps, router, tables, assembly)
         return fold(canvas, window.plane, scale, span // 2)
 
     return Enlarger(detail, halo + span // 2, 768 // scale)

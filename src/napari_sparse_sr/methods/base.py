@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..imaging.box import Box
+from ..imaging.box import Box, turned
 from ..work import Work
 
 if TYPE_CHECKING:
@@ -28,6 +28,13 @@ class Window(NamedTuple):
     def anchors(self, margin: int) -> Box:
         """The plane's pixels within `margin` of the wanted ones."""
         return self.wanted.grow(margin, self.plane)
+
+    def turned(self, turn: int) -> "Window":
+        """The window in one of its 8 flips and turns."""
+        planes = turned(self.planes, turn).copy()
+        precision = None if self.precision is None else turned(self.precision, turn).copy()
+        wanted, plane = (box.turned(turn, self.planes.shape) for box in (self.wanted, self.plane))
+        return Window(planes, precision, wanted, plane, self.work)
 
     def canvas(self, scale: int) -> np.ndarray:
         """Zeroed fine planes that cover the window."""

@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..imaging.box import turned
 from ..imaging.noise import Noise, cut_blocks, estimate_noise, variance_map
 from ..imaging.optics import Optics
 from ..imaging.recording import Recorder
 from ..imaging.resample import cut, interpolate, shrink
-from .patches import to_cells, turned
+from .patches import to_cells
 
 _RESCALINGS = (0.9, 0.8, 0.7, 0.6, 0.5)
 _PLENTY = 12_000_000  # fine pixels that need no rescaled copies, which are sharper than life
-_CLEAN_SHARE = 0.3  # of crops with no noise, and again with the optics' own, when levels are mixed
-_ANY_NOISE = (0.01, 0.7)  # the range of added noise, against the image's standard deviation
+_CLEAN_SHARE = 0.25  # of crops with no noise, and again with the optics' own, when levels are mixed
+_ANY_NOISE = (0.02, 0.7)  # the range of added noise, against the image's standard deviation
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,8 @@ class Examples:
         if (index, choice) not in self._floors:
             sheet = self.sheets[index]
             low = self._recorders[choice](sheet.fine) if sheet.low is None else sheet.low
-            self._floors[index, choice] = estimate_noise(cut_blocks(low[None].astype(np.float64)))
+            blocks = cut_blocks(low[None].astype(np.float64))
+            self._floors[index, choice] = estimate_noise(blocks, self.optics[0].is_sharp)
         return self._floors[index, choice]
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..simd.arrays import LANES, aligned_zeros, padded
+from ..simd.arrays import aligned_zeros
 from ..simd.jit import kernel
 from ..sparse.codes import Dictionary, combine_dense, unit_rows
 from ..sparse.elastic_net import elastic_net
@@ -13,7 +13,7 @@ from ..work import SERIAL, Work
 from . import gradients
 from .base import Arrays, Enlarger, Window, expect, length
 from .parameters import GcscParameters
-from .patches import Placement, fold, overlap_add
+from .patches import Assembly, banded, fold, overlap_add
 from .taps import Reading, Taps, project
 
 if TYPE_CHECKING:
@@ -162,12 +162,11 @@ def prepare(arrays: Arrays, scale: int, parameters: GcscParameters) -> Enlarger:
         Taps.of(arrays["filters"]),
         _shares(stride, scale),
     )
-    high = padded(arrays["high_atoms"] * shares, LANES)
+    high = banded(arrays["high_atoms"] * shares, SPAN)
     smooth = None
     if parameters.target == "mean-removed":  # the engine adds bicubic, so take it off here
-        smooth = Taps.of(
-            (gradients.mean_removed_bicubic(SPAN, scale) * shares).reshape(side, side, -1)
-        )
+        matrix = banded(gradients.mean_removed_bicubic(SPAN, scale) * shares, SPAN)
+        smooth = Taps.of(matrix.reshape(side, side, -1))
 
     def detail(window: Window) -> np.ndarray:
         # A sparser grid is not its own mirror image, so it runs on past the edge, unfolded.
@@ -189,8 +188,8 @@ def prepare(arrays: Arrays, scale: int, parameters: GcscParameters) -> Enlarger:
             found[chosen] = part * lengths[chosen, None]
         patches[grid] = found.reshape(patches[grid].shape)
         if smooth is not None:
-            patches[grid] -= project(reading, smooth, anchors)[grid][..., : high.shape[1]]
-        overlap_add(patches, Placement.on(canvas, scale, SPAN, anchors), canvas)
+            patches[grid] -= project(reading, smooth, anchors)[grid]
+        overlap_add(patches, Assembly.on(canvas, scale, SPAN, anchors, window.plane))
         return fold(canvas, window.plane, scale, 1) if stride == 1 else canvas
 
     return Enlarger(detail, side // 2 + 1, 480 // scale)

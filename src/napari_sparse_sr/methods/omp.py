@@ -12,7 +12,7 @@ from ..work import Work
 from . import gradients
 from .base import Arrays, Enlarger, Window, expect, length
 from .parameters import OmpParameters
-from .patches import Placement, fold, overlap_add
+from .patches import Assembly, banded, fold, overlap_add
 from .taps import Reading, Taps, project
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def prepare(arrays: Arrays, scale: int, parameters: OmpParameters) -> Enlarger:
     """Eq. 9 for each patch, and the mean of the patches that overlap."""
     span, halo = parameters.patch_size, len(arrays["filters"]) // 2
     taps, dictionary = Taps.of(arrays["filters"]), Dictionary(low_atoms(arrays))
-    high = padded(arrays["high_atoms"] / span**2, dictionary.columns.shape[1], LANES)
+    high = padded(banded(arrays["high_atoms"] / span**2, span), dictionary.columns.shape[1], LANES)
 
     def detail(window: Window) -> np.ndarray:
         anchors, canvas = window.anchors(span // 2), window.canvas(scale)
@@ -86,8 +86,7 @@ def prepare(arrays: Arrays, scale: int, parameters: OmpParameters) -> Enlarger:
         combine(*batch_omp(signals, dictionary, parameters.sparsity, window.work), high, patches)
         overlap_add(
             patches.reshape(*features.shape[:3], -1),
-            Placement.on(canvas, scale, span, anchors),
-            canvas,
+            Assembly.on(canvas, scale, span, anchors, window.plane),
         )
         return fold(canvas, window.plane, scale, span // 2)
 

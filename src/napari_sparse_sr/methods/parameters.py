@@ -63,5 +63,5 @@ class CascadeParameters(TreeParameters):
 
     features: int = option(32, "Features that a regression reads.", choices=(16, 24, 32))
     steps: int = option(300, "Training batches a stage; fewer are used on little data.", 1, 100_000)
-    stages: int = option(4, "Trees in sequence, each reading the result so far.", 1, 8)
+    stages: int = option(3, "Trees in sequence, each reading the result so far.", 1, 8)
     turns: int = option(8, "Flips and turns that each stage averages.", choices=(1, 2, 4, 8))

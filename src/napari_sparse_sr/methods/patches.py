@@ -1,7 +1,7 @@
 """The end of every method: adding overlapping patches onto a canvas of fine pixels.
 
 A *cell* is the scale x scale block that one input pixel becomes. A *patch* covers span x span
-cells, and is stored cell by cell: [dy, dx, row, column].
+cells, and is stored cell by cell: [dy, dx, row, column]. A *band* is one row of cells.
 """
 
 from functools import lru_cache
@@ -10,16 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..imaging.box import Box
-from ..imaging.resample import mirrored
-from ..simd.arrays import LANES, aligned_zeros, round_up
+from ..simd.arrays import LANES, aligned_zeros, padded, round_up
 from ..simd.jit import kernel, step
-from ..simd.vector import load, peek, poke, store
+from ..simd.linalg import clear
+from ..simd.vector import copy_four, load, peek, poke, store
 
-
-def turned(array: np.ndarray, turn: int) -> np.ndarray:
-    """One of the 8 flips and turns of the first two axes. The first 4 are flips, and 0 is none."""
-    array = np.flip(array, tuple(axis for axis in (0, 1) if turn >> axis & 1))
-    return array.swapaxes(0, 1) if turn & 4 else array
+# Neighbours' patches overlap in memory, and a load that straddles a recent store must wait for
+# it. So a row's patches are added in passes over every fourth pixel.
+PASSES = 4
 
 
 def to_cells(image: np.ndarray, scale: int) -> np.ndarray:
@@ -36,113 +34,89 @@ def from_cells(cells: np.ndarray, scale: int) -> np.ndarray:
     return split.reshape(*others, height * scale, width * scale)
 
 
-class Placement(NamedTuple):
-    """Where the patches of a grid of pixels are added, as flat offsets into a canvas."""
+def banded(patches: np.ndarray, span: int) -> np.ndarray:
+    """Patches along the last axis, with each band padded to whole vectors."""
+    others = patches.shape[:-1]
+    return padded(patches.reshape(*others, span, -1), LANES).reshape(*others, -1)
 
-    blocks: np.ndarray  # (span, span): where in a patch each cell's values start
-    lanes: np.ndarray  # (scale**2,): where in a canvas cell each of those values goes
-    start: int  # the first patch's corner
-    plane: int
-    row: int
-    column: int
+
+def unbanded(patches: np.ndarray, span: int, scale: int) -> np.ndarray:
+    """The inverse of `banded`."""
+    others = patches.shape[:-1]
+    return patches.reshape(*others, span, -1)[..., : span * scale**2].reshape(*others, -1)
+
+
+def vector_offsets(bands: np.ndarray, scale: int) -> np.ndarray:
+    """Where each vector of a banded patch starts, given where its bands do along the last axis."""
+    within = np.arange(0, bands.shape[-1] * scale**2, LANES)
+    return np.add.outer(bands, within).reshape(*bands.shape[:-1], -1)
+
+
+class Assembly(NamedTuple):
+    """Patches of a grid of pixels on their way onto a canvas.
+
+    They are added up in `span` bands that take turns. Each sum has a fixed order, counted from the
+    plane's edge, so a tile's size cannot change it.
+    """
+
+    bands: np.ndarray  # (span, cells * scale**2, padded)
+    targets: np.ndarray  # (span, vectors): by row of pixels, where in `bands` a patch's vectors go
+    line: np.ndarray  # one fine row
+    phase: int  # the first pixel of the first pass
+    canvas: np.ndarray
+    start: int  # the flat index of the first patch's corner
+    scale: int
 
     @classmethod
-    def on(
-        cls, canvas: np.ndarray, scale: int, span: int, anchors: Box, turn: int = 0
-    ) -> "Placement":
-        """For patches that were computed on the image as `turned` shows it."""
-        _, height, width = canvas.shape
-        start = ((anchors.top - span // 2) * width + anchors.left - span // 2) * scale
-        return cls(*_orient(span, scale, width, turn), start, height * width, scale * width, scale)
-
-    def offsets(self) -> np.ndarray:
-        """The output offset of each value of a patch, from the patch's corner."""
-        down, across = np.unravel_index(np.argsort(self.blocks, axis=None), self.blocks.shape)
-        return np.add.outer(down * self.row + across * self.column, self.lanes).ravel()
-
-    def scratch(self, count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-        """A row of `count` patches with blanks on both sides, and the sums in progress."""
-        span = len(self.blocks)
-        sums = aligned_zeros(span, count + span - 1, round_up(len(self.lanes)))
-        return aligned_zeros(count + 2 * span - 1, width), sums
+    def on(cls, canvas: np.ndarray, scale: int, span: int, anchors: Box, plane: Box) -> "Assembly":
+        """For the pixels in `anchors`."""
+        cells = anchors.shape[1] + span - 1
+        bands = aligned_zeros(span, round_up(cells * scale**2 + LANES))
+        start = ((anchors.top - span // 2) * canvas.shape[2] + anchors.left - span // 2) * scale
+        line = np.empty(cells * scale + 4, np.float32)
+        phase = (plane.left - anchors.left) % PASSES
+        return cls(bands, _targets(span, scale, bands.shape[1]), line, phase, canvas, start, scale)
 
 
 @lru_cache(256)
-def _orient(span: int, scale: int, width: int, turn: int) -> tuple[np.ndarray, np.ndarray]:
-    cells = turned(np.arange(span**2).reshape(span, span), turn)
-    lanes = turned(np.add.outer(np.arange(scale) * width, np.arange(scale)), turn)
-    return np.argsort(cells, axis=None).reshape(span, span) * scale**2, lanes.flatten()
+def _targets(span: int, scale: int, pitch: int) -> np.ndarray:
+    """Padded with zeros to whole chunks of three vectors."""
+    offsets = vector_offsets(np.add.outer(range(span), range(span)) % span * pitch, scale)
+    return np.pad(offsets, [(0, 0), (0, -offsets.shape[1] % 3)])
 
 
 @step
-def _add_neighbours(
-    patches: np.ndarray, span: int, blocks: np.ndarray, fresh: bool, sums: np.ndarray
-) -> None:
-    """Add to each cell of a row its share of the `span` patches that reach it."""
-    (count, size), pitch = sums.shape, patches.shape[1]
-    for lane in range(0, size, LANES):
-        # The usual span is written out, so that its offsets stay in registers.
-        first, second, third = (
-            blocks[0] + (span - 1) * pitch,
-            blocks[1] + (span - 2) * pitch,
-            blocks[2] + (span - 3) * pitch,
-        )
-        for x in range(count):
-            at = x * pitch + lane
-            added = (
-                load(patches, at + first) + load(patches, at + second) + load(patches, at + third)
-            )
-            for dx in range(3, span):
-                added = added + load(patches, at + (span - 1 - dx) * pitch + blocks[dx])
-            store(sums, x * size + lane, added if fresh else added + load(sums, x * size + lane))
-
-
-@step
-def add_row(
-    patches: np.ndarray,
-    y: int,
-    height: int,
-    n: int,
-    sums: np.ndarray,
-    where: Placement,
-    out: np.ndarray,
-) -> None:
-    """Overlap-add row `y` of patches, and add the rows that this completes to `out`.
-
-    Each cell gathers from its neighbours in a fixed order, so a tile's size cannot change a sum.
-    """
-    span, count, size = sums.shape
-    for dy in range(span):
-        _add_neighbours(
-            patches, span, where.blocks[dy], y == 0 or dy == span - 1, sums[(y + dy) % span]
-        )
+def finish_row(assembly: Assembly, n: int, y: int, height: int) -> None:
+    """Move to the canvas the bands that row `y` of plane `n`'s patches has completed."""
+    bands, _, line, _, canvas, start, scale = assembly
+    span, length, width = len(bands), len(line) - 4, canvas.shape[2]
     for done in range(y, y + (span if y == height - 1 else 1)):
-        row = sums[done % span]
-        for lane in range(len(where.lanes)):
-            at = where.start + n * where.plane + done * where.row + where.lanes[lane]
-            for x in range(count):
-                poke(
-                    out,
-                    at + x * where.column,
-                    peek(out, at + x * where.column) + peek(row, x * size + lane),
-                )
-
-
-def overlap_add(patches: np.ndarray, where: Placement, canvas: np.ndarray) -> None:
-    """Add patches, shape (n, h, w, padded), onto the canvas."""
-    _overlap_add(patches, *where.scratch(*patches.shape[2:]), where, canvas)
+        band = bands[done % span]
+        for row in range(scale):
+            # Right to left within a cell, so that what a copy overruns is written again.
+            for column in range((scale - 1) // 4 * 4, -1, -4):
+                for x in range(length // scale):
+                    copy_four(band, (x * scale + row) * scale + column, line, x * scale + column)
+            at = start + (n * canvas.shape[1] + done * scale + row) * width
+            for x in range(length):
+                poke(canvas, at + x, peek(canvas, at + x) + peek(line, x))
+        clear(band)
 
 
 @kernel
-def _overlap_add(
-    patches: np.ndarray, row: np.ndarray, sums: np.ndarray, where: Placement, out: np.ndarray
-) -> None:
+def overlap_add(patches: np.ndarray, assembly: Assembly) -> None:
+    """Add banded patches, shape (n, h, w, values), onto the canvas."""
     count, height, width, size = patches.shape
+    bands = assembly.bands
     for n in range(count):
         for y in range(height):
-            for at in range(0, width * size, LANES):
-                store(row, (len(sums) - 1) * size + at, load(patches[n, y], at))
-            add_row(row, y, height, n, sums, where, out)
+            targets = assembly.targets[y % len(bands)]
+            for turn in range(PASSES):
+                for x in range((assembly.phase + turn) % PASSES, width, PASSES):
+                    for vector in range(size // LANES):
+                        at = x * assembly.scale**2 + targets[vector]
+                        store(bands, at, load(bands, at) + load(patches[n, y, x], vector * LANES))
+            finish_row(assembly, n, y, height)
 
 
 def fold(canvas: np.ndarray, plane: Box, scale: int, spill: int) -> np.ndarray:
@@ -158,21 +132,26 @@ def with_mirrored_edges(canvas: np.ndarray, plane: Box, scale: int, reach: int) 
     return copy
 
 
+@step
+def _mirror(at: int, start: int, stop: int) -> int:
+    folded = (at - start) % (2 * (stop - start))
+    return start + min(folded, 2 * (stop - start) - 1 - folded)
+
+
+@step
+def _reflect(view: np.ndarray, start: int, stop: int, reach: int, inward: bool) -> None:
+    for first in (start - reach, stop):
+        for at in range(max(first, 0), min(first + reach, len(view))):
+            outside, inside = view[at], view[_mirror(at, start, stop)]
+            for x in range(len(outside)):
+                if inward:
+                    inside[x], outside[x] = inside[x] + outside[x], 0
+                else:
+                    outside[x] = inside[x]
+
+
+@kernel
 def _reflect_edges(canvas: np.ndarray, plane: Box, scale: int, cells: int, inward: bool) -> None:
-    for view, start, stop in (
-        (canvas, plane.top, plane.bottom),
-        (canvas.swapaxes(1, 2), plane.left, plane.right),
-    ):
-        for first, last in ((start - cells, start), (stop, stop + cells)):
-            first, last = max(first * scale, 0), min(last * scale, view.shape[1])
-            if first >= last:
-                continue
-            inside = start * scale + mirrored(
-                first - start * scale, last - start * scale, (stop - start) * scale
-            )
-            if not inward:
-                view[:, first:last] = view[:, inside]
-                continue
-            for row, target in enumerate(inside.tolist(), first):
-                view[:, target] += view[:, row]
-            view[:, first:last] = 0
+    for n in range(len(canvas)):
+        _reflect(canvas[n], plane.top * scale, plane.bottom * scale, cells * scale, inward)
+        _reflect(canvas[n].T, plane.left * scale, plane.right * scale, cells * scale, inward)

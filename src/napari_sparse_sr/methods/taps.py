@@ -23,12 +23,12 @@ class Reading(NamedTuple):
     context: np.ndarray  # (n, h * scale, w * scale): the detail that earlier stages found
 
     @classmethod
-    def of(cls, planes: np.ndarray) -> "Reading":
-        """Of planes (n, h, w), with no detail yet."""
+    def of(cls, planes: np.ndarray, context: np.ndarray | None = None) -> "Reading":
+        """Of planes (n, h, w), and of the detail found so far if there is any."""
         count, height, width = planes.shape
         steps = np.zeros((count * height + 1, width, 2), np.float32)
         _steps(planes, steps)
-        return cls(steps, height, np.zeros((0, 0, 0), np.float32))
+        return cls(steps, height, np.zeros((0, 0, 0), np.float32) if context is None else context)
 
 
 @kernel

@@ -4,7 +4,18 @@ import numpy as np
 
 from .arrays import LANES
 from .jit import kernel, step
-from .vector import fma, if_greater, largest_lane, load, magnitude, peek, splat, store, total
+from .vector import (
+    fma,
+    highest,
+    if_greater,
+    largest_lane,
+    load,
+    magnitude,
+    peek,
+    splat,
+    store,
+    total,
+)
 
 GROUP = 8  # rows multiplied at once: enough sums to hide a multiply-add's latency
 WIDE = 4 * LANES  # columns that `multiply_row` takes at once
@@ -103,6 +114,16 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
     for at in range(0, len(left), LANES):
         sums = fma(load(left, at), load(right, at), sums)
     return total(sums)
+
+
+@step
+def peak(values: np.ndarray) -> float:
+    """The largest absolute value in a padded row."""
+    best = splat(0)
+    for at in range(0, len(values), LANES):
+        size = magnitude(load(values, at))
+        best = if_greater(size, best, size, best)
+    return highest(best)
 
 
 @step

@@ -11,7 +11,6 @@ from ..base import Arrays, Enlarger, Window, expect, length
 from ..gradients import as_images
 from ..parameters import TreeParameters
 from ..patches import fold, with_mirrored_edges
-from ..taps import Reading
 from .stage import REACH, ROUTING, SIDE, SPAN, Runner, Stage, context_side
 
 if TYPE_CHECKING:
@@ -29,6 +28,15 @@ def _stages(arrays: Arrays, parameters: TreeParameters) -> list[Stage]:
     ]
 
 
+def _blends(parameters: TreeParameters) -> bool:
+    """Whether regressors are blended near their boundaries.
+
+    An anchor that rounding flips sets off others in later stages. With more than two trees, that
+    would make the result depend on the image's units.
+    """
+    return parameters.stages * parameters.turns > 2
+
+
 def train(
     examples: "Examples", parameters: TreeParameters, work: Work, start: Arrays | None
 ) -> Arrays:
@@ -38,8 +46,9 @@ def train(
     steps = min(parameters.steps, max(examples.pixels // _PIXELS_A_STEP, 20))
     examples = examples.augmented() if start is None else examples
     runners: list[Runner] = []
+    blended = _blends(parameters)
     for index in range(parameters.stages):
-        trainer, turns = Trainer(examples, tuple(runners), work), parameters.turns
+        trainer, turns = Trainer(examples, tuple(runners), blended, work), parameters.turns
         part = work.part(index / parameters.stages, (index + 1) / parameters.stages)
         if start is None:
             stage = trainer.seed(parameters.features, parameters.roots)
@@ -56,7 +65,7 @@ def train(
             stage = trainer.fit(
                 stage, 1, max(int(parameters.steps * _ADAPTING[0]), 8), False, part, _ADAPTING[1]
             )
-        runners.append(Runner(stage, examples.scale, turns))
+        runners.append(Runner(stage, examples.scale, turns, blended=blended))
     return {
         f"{index}.{name}": array.astype(np.float16, copy=False) if name == "regressors" else array
         for index, runner in enumerate(runners)
@@ -87,19 +96,20 @@ def check(arrays: Arrays, scale: int, parameters: TreeParameters) -> None:
 
 def prepare(arrays: Arrays, scale: int, parameters: TreeParameters) -> Enlarger:
     """Each stage adds to the detail of those before it."""
-    runners = [Runner(stage, scale, parameters.turns) for stage in _stages(arrays, parameters)]
+    runners = [
+        Runner(stage, scale, parameters.turns, blended=_blends(parameters))
+        for stage in _stages(arrays, parameters)
+    ]
     # A stage's patches reach one cell out, and the next stage reads one cell further.
     margins = range(2 * len(runners) - 1, 0, -2)
 
     def detail(window: Window) -> np.ndarray:
-        reading, canvas = Reading.of(window.planes), window.canvas(scale)
+        canvas, context = window.canvas(scale), None
         for runner, margin in zip(runners, margins, strict=True):
             window.work.check()
             if runner is not runners[0]:
-                reading = reading._replace(
-                    context=with_mirrored_edges(canvas, window.plane, scale, 1)
-                )
-            runner.add(reading, window.precision, window.anchors(margin), canvas)
+                context = with_mirrored_edges(canvas, window.plane, scale, 1)
+            runner.add(window, margin, context, canvas)
             fold(canvas, window.plane, scale, SPAN // 2)
         return canvas
 

@@ -7,19 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...imaging.box import Box
 from ...simd.arrays import round_up
 from ...work import Work
-from ..anchored import Trace
+from ..base import Window
 from ..examples import Examples
-from ..patches import Placement
-from ..taps import Reading
-from .refit import Regressors, Samples
+from .batch import ANCHORS, CROP, FRAME, INNER, MARGIN, PIECE, Batch
+from .refit import Regressors
 from .seed import grow_tree, principal_filters, sample_inputs
 from .stage import (
     BIN_EDGES,
     COARSE_BINS,
-    REACH,
     SIDE,
     SPAN,
     Runner,
@@ -29,11 +26,6 @@ from .stage import (
 )
 from .steer import Steering, descend
 
-_CROP = 46  # input pixels a side; with the ring of patches that reach in, a multiple of 8
-_MARGIN = REACH + SPAN // 2
-_FRAME = Box(0, 0, _CROP + 2 * _MARGIN, _CROP + 2 * _MARGIN)
-_ANCHORS, _INNER = _FRAME.grow(-REACH), _FRAME.grow(-_MARGIN)
-_PIECE = 8  # crops that one thread takes at once
 _STEERED = 6000  # pixels of a piece that steer the filters: those of most energy
 _PRIOR = 25  # pixels of the training images that weigh as much as a regressor's prior
 _RATE = 0.7
@@ -42,9 +34,8 @@ _RATE = 0.7
 class Piece(NamedTuple):
     """Crops as the earlier stages leave them."""
 
-    low: np.ndarray
-    precision: np.ndarray
-    reading: Reading
+    window: Window
+    context: np.ndarray  # a canvas of the detail that they found
     missing: np.ndarray  # a canvas of the detail that is still to be found
     valid: np.ndarray  # (crops, rows, columns)
     bicubic_error: float
@@ -53,36 +44,29 @@ class Piece(NamedTuple):
 class Trainer:
     """Fits the stage that follows `earlier`."""
 
-    def __init__(self, examples: Examples, earlier: Sequence[Runner], work: Work) -> None:
+    def __init__(
+        self, examples: Examples, earlier: Sequence[Runner], blended: bool, work: Work
+    ) -> None:
         self.examples, self.earlier, self.work, self.scale = examples, earlier, work, examples.scale
-        self._drawn = 0
+        self._blended, self._drawn = blended, 0
 
     def _keys(self, count: int) -> list[tuple[int, ...]]:
         self._drawn += 1
         return [(len(self.earlier), self._drawn, index) for index in range(count)]
 
     def _piece(self, key: tuple[int, ...]) -> Piece:
-        low, variance, detail, valid, _ = self.examples.draw(
-            key, _PIECE, _CROP, _MARGIN, mixed=True
-        )
-        # Scores are in decibels, so quiet crops count for more than their squared error says.
+        low, variance, detail, valid, _ = self.examples.draw(key, PIECE, CROP, MARGIN, mixed=True)
+        # Scores are in decibels, so quiet crops count for somewhat more than their error says.
         errors = np.einsum("nyx,nyx->n", detail, detail)
-        gains = ((errors / detail[0].size + 1e-4) ** np.float32(-0.5))[:, None, None]
+        gains = ((errors / detail[0].size + 1e-4) ** np.float32(-0.3))[:, None, None]
         low, precision = low * gains, 1 / (np.sqrt(variance) * gains + np.float32(1e-20))
-        reading = Reading.of(low)
-        canvas = np.zeros((_PIECE, *(side * self.scale for side in _FRAME.shape)), np.float32)
+        window = Window(low, precision, INNER, FRAME, self.work)
+        canvas = window.canvas(self.scale)
         for runner in self.earlier:
-            runner.add(reading._replace(context=canvas.copy()), precision, _ANCHORS, canvas)
-        missing = _INNER.of(canvas, _FRAME, self.scale)
+            runner.add(window, SPAN // 2, canvas.copy(), canvas)
+        missing = INNER.of(canvas, FRAME, self.scale)
         missing = np.subtract(np.multiply(detail, gains, out=detail), missing, out=detail)
-        return Piece(
-            low,
-            precision,
-            reading._replace(context=canvas),
-            missing,
-            valid,
-            float(errors @ gains.ravel() ** 2),
-        )
+        return Piece(window, canvas, missing, valid, float(errors @ gains.ravel() ** 2))
 
     def _inputs(self, side: int) -> np.ndarray:
         """A sample of what the stage reads, drawn by the size of the detail to be found there."""
@@ -104,7 +88,7 @@ class Trainer:
     def _read(self, piece: Piece, chosen: np.ndarray, side: int) -> np.ndarray:
         n, y, x = np.unravel_index(chosen, piece.valid.shape)
         return sample_inputs(
-            piece.low, piece.reading.context, (n, y + _MARGIN, x + _MARGIN), self.scale, side
+            piece.window.planes, piece.context, (n, y + MARGIN, x + MARGIN), self.scale, side
         )
 
     def seed(self, features: int, roots: int) -> Stage:
@@ -129,16 +113,17 @@ class Trainer:
         """Refit a stage for `steps` batches. Its regressors are the prior, of weight `caution`."""
         pieces = 8 if turns == 1 else 4
         regressors = Regressors(stage.regressors, self.scale)
-        batch = _Batch(pieces, turns, self.scale, round_up(stage.filters.shape[2]))
+        batch = Batch(pieces, turns, self.scale, round_up(stage.filters.shape[2]))
         steering = Steering(self._inputs(len(stage.context))) if steer else None
-        scarcity = caution * _PRIOR * pieces * _PIECE * _CROP**2 * turns / self.examples.pixels
-        rate = min(
-            _RATE, 1.1 / turns
-        )  # every turn answers the whole residual; more would overshoot
+        scarcity = caution * _PRIOR * pieces * PIECE * CROP**2 * turns / self.examples.pixels
+        # Every turn answers the whole residual, so a higher rate would overshoot.
+        rate = min(_RATE, 1.1 / turns)
         for index in range(steps):
             left = 1 - index / steps
             steering = steering if left > 0.1 else None  # the regressors have the last word
-            runner = Runner(stage, self.scale, turns, regressors.tables)
+            runner = Runner(
+                stage, self.scale, turns, regressors.tables, self._blended and not steer
+            )
             forward = partial(self._forward, runner, batch, regressors if steering else None)
             after, before, descents = zip(*work.map(forward, self._keys(pieces)), strict=True)
             if steering:
@@ -150,20 +135,18 @@ class Trainer:
         return replace(stage, regressors=regressors.result())
 
     def _forward(
-        self, runner: Runner, batch: "_Batch", steered: Regressors | None, key: tuple[int, ...]
+        self, runner: Runner, batch: Batch, steered: Regressors | None, key: tuple[int, ...]
     ) -> tuple:
         """Run the stage on a piece: its error, bicubic's, and the descent if it is `steered`."""
         piece, index = self._piece(key), key[-1]
-        traces, found = batch.traces(index), np.zeros_like(piece.reading.context)
-        runner.add(piece.reading, piece.precision, _ANCHORS, found, traces)
-        error = batch.record(
-            index, piece.missing, _INNER.of(found, _FRAME, self.scale), piece.valid
-        )
+        traces, found = batch.traces(index), piece.window.canvas(self.scale)
+        runner.add(piece.window, SPAN // 2, piece.context, found, traces)
+        error = batch.record(index, piece.missing - INNER.of(found, FRAME, self.scale), piece.valid)
         if steered is None:
             return error, piece.bicubic_error, None
         features = traces[0].features
-        energy = np.einsum("ijk,ijk->ij", features, features).reshape(_PIECE, *_ANCHORS.shape)
-        energy = _INNER.of(energy, _ANCHORS) * piece.valid
+        energy = np.einsum("ijk,ijk->ij", features, features).reshape(PIECE, *ANCHORS.shape)
+        energy = INNER.of(energy, ANCHORS) * piece.valid
         chosen = np.flatnonzero(energy > np.partition(energy, -_STEERED, axis=None)[-_STEERED])
         inputs = self._read(piece, chosen, len(runner.stage.context))
         return (
@@ -171,56 +154,6 @@ class Trainer:
             piece.bicubic_error,
             descend(runner, steered, batch.samples, batch.numbers(index)[chosen], inputs),
         )
-
-
-class _Batch:
-    """Room for the samples of several pieces, which threads fill side by side."""
-
-    def __init__(self, pieces: int, turns: int, scale: int, features: int) -> None:
-        (height, width), crops = _ANCHORS.shape, pieces * _PIECE
-        self._pieces, self._turns, self._scale = pieces, turns, scale
-        self._trace = Trace.blank(turns * crops * height, width, features)
-        self._residual = np.zeros((crops, *(side * scale for side in _FRAME.shape)), np.float32)
-        places = [
-            Placement.on(self._residual, scale, SPAN, _ANCHORS, turn) for turn in range(turns)
-        ]
-        n, y, x = np.indices((crops, height, width), sparse=True)
-        self._grid = (
-            places[0].start + n * places[0].plane + y * places[0].row + x * places[0].column
-        )
-        self._corners = np.full(self._grid.shape, -1)
-        self._numbers = _INNER.of(
-            np.arange(self._grid.size).reshape(self._grid.shape), _ANCHORS
-        ).reshape(pieces, -1)
-        self.samples = Samples(
-            self._trace.features.reshape(-1, features),
-            self._trace.slots.ravel(),
-            self._residual,
-            self._corners.ravel(),
-            np.array([where.offsets() for where in places]),
-        )
-
-    def traces(self, index: int) -> list[Trace]:
-        """Where a piece keeps its features in each turn."""
-        rows = _PIECE * _ANCHORS.shape[0]
-        starts = [(turn * self._pieces + index) * rows for turn in range(self._turns)]
-        return [Trace(*(part[at : at + rows] for part in self._trace)) for at in starts]
-
-    def numbers(self, index: int) -> np.ndarray:
-        """The samples that a piece's pixels are in the first turn."""
-        return self._numbers[index]
-
-    def record(self, index: int, wanted: np.ndarray, found: np.ndarray, valid: np.ndarray) -> float:
-        """Keep a piece's residual, and return its energy."""
-        crops = slice(index * _PIECE, (index + 1) * _PIECE)
-        residual = np.subtract(
-            wanted, found, out=_INNER.of(self._residual[crops], _FRAME, self._scale)
-        )
-        if not valid.all():
-            residual *= valid.repeat(self._scale, 1).repeat(self._scale, 2)
-        corners, grid = (_INNER.of(array[crops], _ANCHORS) for array in (self._corners, self._grid))
-        corners[...] = np.where(valid, grid, -1)
-        return float(np.einsum("nyx,nyx->", residual, residual))
 
 
 def split_roots(stage: Stage) -> Stage:

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...simd.arrays import aligned_zeros, padded, round_up
+from ...simd.arrays import LANES, aligned_zeros, round_up
 from ...simd.jit import kernel, step
 from ...simd.linalg import GROUP, add_scaled, clear, dot, eliminate, multiply_group
-from ...simd.vector import peek, poke
+from ...simd.vector import load, poke, store
 from ...work import Work
-from ..anchored import CHUNK, pack, pack_one
-from ..patches import to_cells
+from ..patches import banded, to_cells, unbanded
+from ..tables import Tables, pack_one
 from .stage import SPAN
 
 _PIXELS = 64  # gathered at once
@@ -26,18 +26,20 @@ class Samples(NamedTuple):
 
     features: np.ndarray  # (samples, padded)
     slots: np.ndarray  # (samples,)
-    residual: np.ndarray  # a canvas; zero where unknown
-    corners: np.ndarray  # (samples a turn,): the flat index of each patch's corner; -1 for none
-    offsets: np.ndarray  # (turns, patch values): from that corner
+    residual: np.ndarray  # cells, flat; zero where unknown
+    corners: np.ndarray  # (samples,): the index of each patch's corner; -1 for none
+    offsets: np.ndarray  # (vectors of a banded patch,): from that corner
 
 
 @step
 def gather_residual(samples: Samples, sample: int, out: np.ndarray, at: int) -> None:
-    """Copy the residual under a sample's patch into `out`, from flat index `at` on."""
-    turn, pixel = divmod(sample, len(samples.corners))
-    corner, offsets = samples.corners[pixel], samples.offsets[turn]
-    for value in range(len(offsets)):
-        poke(out, at + value, peek(samples.residual, corner + offsets[value]))
+    """Copy the residual under a sample's patch into `out`, from flat index `at` on.
+
+    The bands' padding gets the next cells' values, which the weights' zeros there cancel.
+    """
+    for vector in range(len(samples.offsets)):
+        start = samples.corners[sample] + samples.offsets[vector]
+        store(out, at + vector * LANES, load(samples.residual, start))
 
 
 def cosine_window(scale: int) -> np.ndarray:
@@ -50,17 +52,17 @@ class Regressors:
     """The regressors in training, each drawn toward its `prior` until it has seen enough data."""
 
     def __init__(self, prior: np.ndarray, scale: int) -> None:
-        self._shape = prior.shape
-        self.weights, self._prior = padded(prior, CHUNK), padded(prior, CHUNK)
-        self.tables = pack(prior)
+        self._scale = scale
+        self.weights, self._prior = banded(prior, SPAN), banded(prior, SPAN)
+        self.tables = Tables.of(self.weights)
         self._grams = aligned_zeros(len(prior), prior.shape[1], round_up(prior.shape[1]))
-        self._window = padded(cosine_window(scale), CHUNK)
+        self._window = banded(cosine_window(scale), SPAN)
         self._counts = np.zeros(len(prior))
         self._steps = 0
 
     def result(self) -> np.ndarray:
         """The regressors as they stand."""
-        return self.weights[..., : self._shape[2]]
+        return unbanded(self.weights, SPAN, self._scale)
 
     def update(self, samples: Samples, rate: float, scarcity: float, work: Work) -> None:
         """Take a step. A regressor with `scarcity` samples a batch goes halfway from its prior."""
@@ -81,7 +83,7 @@ class Regressors:
                 samples,
                 order,
                 starts[part.start : part.stop + 1],
-                (self.weights[part], self._prior[part], self.tables[part]),
+                (self.weights[part], self._prior[part], self.tables.part(part)),
                 self._grams[part],
                 pulls[part],
                 self._window,
@@ -100,16 +102,14 @@ def _sort_by_slot(
     slots: np.ndarray, corners: np.ndarray, order: np.ndarray, starts: np.ndarray
 ) -> None:
     """A counting sort of the samples that have a patch."""
-    for first in range(0, len(slots), len(corners)):
-        for pixel in range(len(corners)):
-            starts[slots[first + pixel] + 2] += corners[pixel] >= 0
+    for sample in range(len(slots)):
+        starts[slots[sample] + 2] += corners[sample] >= 0
     for slot in range(2, len(starts)):
         starts[slot] += starts[slot - 1]
-    for first in range(0, len(slots), len(corners)):
-        for pixel in range(len(corners)):
-            if corners[pixel] >= 0:
-                order[starts[slots[first + pixel] + 1]] = first + pixel
-                starts[slots[first + pixel] + 1] += 1
+    for sample in range(len(slots)):
+        if corners[sample] >= 0:
+            order[starts[slots[sample] + 1]] = sample
+            starts[slots[sample] + 1] += 1
 
 
 @step
@@ -189,4 +189,4 @@ def _update(
             mean = dot(window, change) / weight
             for value in range(len(window)):
                 now[value] += window[value] * (change[value] - mean)
-        pack_one(weights[slot], tables[slot])
+        pack_one(weights[slot], tables, slot)

@@ -1,14 +1,17 @@
 """One tree of anchors with its regressors, and how it is applied to cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from ...imaging.box import Box
+from ...imaging.box import turned
 from ...simd.arrays import LANES, padded
-from ..anchored import Router, Trace, pack, sweep
-from ..patches import Placement, turned
+from ..anchored import Trace, sweep
+from ..base import Window
+from ..patches import Assembly, banded
+from ..routing import Router
+from ..tables import Tables
 from ..taps import Reading, Taps
 
 SIDE = 7  # of the window of input pixels that features read
@@ -48,10 +51,17 @@ class Runner:
     """A stage laid out for the kernel, averaged over the first `turns` flips and turns."""
 
     def __init__(
-        self, stage: Stage, scale: int, turns: int, tables: np.ndarray | None = None
+        self,
+        stage: Stage,
+        scale: int,
+        turns: int,
+        tables: Tables | None = None,
+        blended: bool = False,
     ) -> None:
-        self.stage, self.scale, self.turns = stage, scale, turns
-        self.tables = pack(stage.regressors) if tables is None else tables
+        self.stage, self.scale, self.turns, self.blended = stage, scale, turns, blended
+        self.tables = tables or Tables.of(banded(stage.regressors, SPAN))
+        # The filters carry the average's weight.
+        self.taps = Taps.of(stage.filters / turns, stage.context / turns, scale)
         # The edges are amplitudes against that of white noise, which the filters amplify.
         noise_gain = np.square(stage.filters[..., :ROUTING], dtype=np.float64).sum() / turns**2
         self.router = Router(
@@ -65,39 +75,46 @@ class Runner:
             np.array(stage.slots, np.int32),
         )
 
-    @cached_property
-    def taps(self) -> list[Taps]:
-        """For each turn, filters that see the image turned, and carry the average's weight."""
-        filters, context = (
-            f / np.float32(self.turns) for f in (self.stage.filters, self.stage.context)
-        )
-        return [
-            Taps.of(unturned(filters, turn), unturned(context, turn), self.scale)
-            for turn in range(self.turns)
-        ]
-
     def add(
         self,
-        reading: Reading,
-        precision: np.ndarray | None,
-        anchors: Box,
+        window: Window,
+        margin: int,
+        context: np.ndarray | None,
         canvas: np.ndarray,
-        traces: list[Trace] | None = None,
+        traces: Sequence[Trace | None] = (None,) * 8,
     ) -> None:
-        """Add to the canvas the patch of each pixel in `anchors`."""
-        for turn, taps in enumerate(self.taps):
-            where, trace = (
-                Placement.on(canvas, self.scale, SPAN, anchors, turn),
-                traces[turn] if traces else None,
-            )
-            sweep(reading, precision, anchors, taps, self.router, self.tables, where, canvas, trace)
+        """Add to the canvas the patch of each pixel within `margin` of the wanted ones."""
+        self._sweep(window, margin, context, canvas, traces[0])
+        for turn in range(1, self.turns):
+            seen = window.turned(turn)
+            earlier = None if context is None else turned(context, turn).copy()
+            found = seen.canvas(self.scale)
+            self._sweep(seen, margin, earlier, found, traces[turn])
+            turned(canvas, turn)[...] += found
+
+    def _sweep(
+        self,
+        window: Window,
+        margin: int,
+        context: np.ndarray | None,
+        canvas: np.ndarray,
+        trace: Trace | None,
+    ) -> None:
+        anchors, reading = window.anchors(margin), Reading.of(window.planes, context)
+        assembly = Assembly.on(canvas, self.scale, SPAN, anchors, window.plane)
+        sweep(
+            reading,
+            window.precision,
+            anchors,
+            self.taps,
+            self.router,
+            self.tables,
+            assembly,
+            trace,
+            self.blended,
+        )
 
 
 def context_side(scale: int) -> int:
     """Fine pixels of earlier detail that a stage reads: its cell, and half of the next."""
     return scale + 2 * max((scale + 1) // 2, 2)
-
-
-def unturned(array: np.ndarray, turn: int) -> np.ndarray:
-    """The inverse of `turned`."""
-    return turned(turned(array, turn & 4), turn & 3)

@@ -13,9 +13,9 @@ import numpy as np
 
 from ...simd.arrays import LANES, aligned_zeros, padded
 from ...simd.jit import kernel, step
-from ...simd.linalg import GROUP, add_scaled, dot, largest, multiply_group
+from ...simd.linalg import GROUP, add_scaled, clear, dot, largest, multiply_group
 from ...simd.vector import largest_lane, store
-from ..anchored import Router, child_scores, regress
+from ..routing import Router, child_scores
 from .refit import Regressors, Samples, gather_residual
 from .stage import ROUTING, SIDE, Runner, Stage
 
@@ -90,11 +90,10 @@ def descend(
         anchors,
         _BANDS,
         regressors.weights,
-        regressors.tables,
         pulls,
         moves,
         aligned_zeros(GROUP + 1, runner.router.roots.shape[1]),
-        aligned_zeros(3, regressors.weights.shape[2]),
+        aligned_zeros(2, regressors.weights.shape[2]),
         aligned_zeros(GROUP, samples.features.shape[1]),
     )
     return Descent(pulls[:, : regressors.weights.shape[1]].T @ inputs, *moves)
@@ -111,13 +110,14 @@ def _runner_up(scores: np.ndarray, spare: np.ndarray) -> tuple[int, int, float, 
 
 @step
 def _swap_gain(
-    features: np.ndarray, tables: np.ndarray, slot: int, other: int, patches: np.ndarray
+    features: np.ndarray, weights: np.ndarray, slot: int, other: int, patches: np.ndarray
 ) -> float:
     """How far half the squared error would fall under another regressor."""
-    residual, now, change = patches[0], patches[1], patches[2]
-    regress(features, tables, slot, other, now)
-    regress(features, tables, other, other, change)
-    add_scaled(change, -1, now)
+    residual, change = patches[0], patches[1]
+    clear(change)
+    for k in range(weights.shape[1]):
+        add_scaled(change, features[k], weights[other, k])
+        add_scaled(change, -features[k], weights[slot, k])
     return dot(residual, change) - dot(change, change) / 2
 
 
@@ -149,7 +149,6 @@ def _descend(
     anchors: tuple,
     bands: tuple[float, float],
     weights: np.ndarray,
-    tables: np.ndarray,
     pulls: np.ndarray,
     moves: tuple,
     scores: np.ndarray,
@@ -184,7 +183,7 @@ def _descend(
                     leaf = roots[1] * LANES + largest_lane(
                         child_scores(features, router.children, roots[1])
                     )
-                force = _swap_gain(features, tables, slot, router.slots[found, leaf], patches) / (
+                force = _swap_gain(features, weights, slot, router.slots[found, leaf], patches) / (
                     2 * band
                 )
                 _push(

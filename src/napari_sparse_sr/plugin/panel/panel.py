@@ -41,7 +41,8 @@ class Panel(Container):
         self.status, self.margins = self.controls.status, (0, 0, 0, 0)
         self.native.layout().addWidget(self.controls.scroll)
         self._connect()
-        self._refresh()
+        self.form.refresh()
+        self._enable()
 
     def _connect(self) -> None:
         self.worker.progressed.connect(self._progressed)

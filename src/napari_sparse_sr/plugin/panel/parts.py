@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import ComboBox, Container, Label, PushButton, Widget
+from magicgui.widgets import ComboBox, Container, FloatSpinBox, Label, PushButton, Widget
 from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QIcon, QImage, QPainter, QPixmap, QPolygonF
 from qtpy.QtWidgets import QComboBox, QLabel, QSizePolicy, QWidget
@@ -35,6 +35,18 @@ def choice(label: str, tooltip: str, choices: Any = ()) -> ComboBox:
     box = ComboBox(label=label, tooltip=tooltip, choices=choices)
     box.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.native.setMinimumContentsLength(8)
+    return box
+
+
+def number(
+    label: str, tooltip: str, value: float, low: float, high: float, decimals: int = 3
+) -> FloatSpinBox:
+    """A decimal number's field."""
+    box = FloatSpinBox(
+        label=label, tooltip=tooltip, step=10.0**-decimals, min=low, max=high, value=value
+    )
+    box.native.setKeyboardTracking(False)
+    box.min_width = 60
     return box
 
 

@@ -92,19 +92,8 @@ class Preview(QObject):
             source = meta["metadata"][KEY]["source"]
             if (layer := earlier.pop(source, None)) is None or layer not in layers:
                 self._layers[source] = viewing.add_results(self._viewer, [(data, meta, kind)])[0]
-                continue
-            layer.data = data
-            for name in (
-                "scale",
-                "translate",
-                "contrast_limits",
-                "colormap",
-                "blending",
-                "metadata",
-                "name",
-            ):
-                setattr(layer, name, meta[name])
-            self._layers[source] = layer
+            else:
+                self._layers[source] = viewing.update(layer, data, meta)
         if stale := [layer for layer in earlier.values() if layer in layers]:
             for layer in stale:
                 layers.remove(layer)

@@ -1,10 +1,12 @@
 """Running one action at a time off the window's thread."""
 
+import gc
 import importlib
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from qtpy.QtCore import QObject, QTimer, Signal
@@ -12,6 +14,22 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from ...work import Cancelled, Progress, Work
 
 _POLL_MS = 10
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Importing and compiling make enough objects to set off full garbage collections, each of
+    which would freeze the window for as long as it takes to visit all of napari."""
+    if not gc.isenabled() or gc.get_freeze_count():  # someone else is managing it
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()  # with the next line, files the new objects as old without visiting them
+        gc.unfreeze()
+        gc.enable()
 
 
 class Worker(QObject):
@@ -45,8 +63,9 @@ class Worker(QObject):
 
         def run() -> None:
             try:
-                actions = importlib.import_module(".actions", __package__)
-                future.set_result(getattr(actions, action)(*arguments, work))
+                with _collector_paused() if action == "warm_up" else nullcontext():
+                    actions = importlib.import_module(".actions", __package__)
+                    future.set_result(getattr(actions, action)(*arguments, work))
             except BaseException as error:
                 future.set_exception(error)
 

@@ -1,18 +1,17 @@
 """The fields of a training run: its data, optics and method parameters."""
 
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from magicgui.types import FileDialogMode
-from magicgui.widgets import CheckBox, FileEdit, FloatSpinBox, SpinBox, Widget
+from magicgui.widgets import CheckBox, FileEdit, SpinBox, Widget
 from qtpy.QtWidgets import QLabel
 
 from ...imaging.optics import Optics
-from ...methods import METHODS
 from ..snapshot import Snapshot
 from . import viewing
-from .parts import ErrorPlot, button, choice, folded, form, named, sentence
+from .parameter_forms import ParameterForms
+from .parts import ErrorPlot, button, choice, folded, form, named, number, sentence
 from .state import Training
 
 _DATA = [
@@ -28,47 +27,6 @@ _BLURS = [
     ("Gaussian", "gaussian"),
     ("Measured PSF", "psf"),
 ]
-
-
-def _number(
-    label: str, tooltip: str, value: float, low: float, high: float, decimals: int = 3
-) -> FloatSpinBox:
-    box = FloatSpinBox(
-        label=label, tooltip=tooltip, step=10.0**-decimals, min=low, max=high, value=value
-    )
-    box.native.setKeyboardTracking(False)
-    box.min_width = 60
-    return box
-
-
-def _parameter(item: Any) -> Widget:
-    """The widget for one field of a method's dataclass."""
-    label, limits, default = item.name.replace("_", " ").capitalize(), item.metadata, item.default
-    widget: Any
-    if limits["choices"]:
-        widget = choice(label, limits["help"], limits["choices"])
-        widget.value = default
-    elif isinstance(default, bool):
-        widget = CheckBox(text=label, tooltip=limits["help"], value=default)
-    elif isinstance(default, int):
-        widget = SpinBox(
-            label=label,
-            tooltip=limits["help"],
-            min=limits["low"],
-            max=limits["high"],
-            value=default,
-        )
-    else:
-        widget = _number(
-            label,
-            limits["help"],
-            default,
-            limits["low"],
-            limits["high"],
-            6 if 0 < limits["low"] < 0.001 else 3,
-        )
-    widget.name = item.name
-    return widget
 
 
 class TrainForm:
@@ -94,9 +52,9 @@ class TrainForm:
         )
         self.seed = SpinBox(label="Seed", tooltip="The same seed gives the same model.")
         self.blur = choice("Blur", "What you know of the instrument's blur.", _BLURS)
-        self.aperture = _number("NA", "The objective's numerical aperture.", 1.4, 0.01, 2, 2)
-        self.wavelength = _number("Light (nm)", "The emission wavelength.", 520, 1, 20_000, 0)
-        self.pixel = _number(
+        self.aperture = number("NA", "The objective's numerical aperture.", 1.4, 0.01, 2, 2)
+        self.wavelength = number("Light (nm)", "The emission wavelength.", 520, 1, 20_000, 0)
+        self.pixel = number(
             "Pixel (µm)",
             "The pixel's size at the sample; it starts from the layer's.",
             0.13,
@@ -104,10 +62,10 @@ class TrainForm:
             1e4,
             4,
         )
-        self.mtf = _number(
+        self.mtf = number(
             "MTF", "The whole system's contrast at the Nyquist frequency.", 0.25, 0.001, 0.636
         )
-        self.sigma = _number(
+        self.sigma = number(
             "Sigma (px)", "The blur's standard deviation, in recorded pixels.", 0.6, 0, 8, 2
         )
         self.psf = choice(
@@ -123,10 +81,10 @@ class TrainForm:
             value=True,
             tooltip="Untick to state the read noise.",
         )
-        self.noise = _number(
+        self.noise = number(
             "Read noise", "Standard deviation, in the training images' units.", 0, 0, 1e6
         )
-        self.shot = _number(
+        self.shot = number(
             "Shot noise", "Variance added by each count: the camera's gain.", 0, 0, 1e6
         )
         self._blur_fields: dict[str, list[Widget]] = {
@@ -137,10 +95,7 @@ class TrainForm:
         }
         self.start = button("Train", "Train a model of the chosen method and scale.")
         self.plot, self.atoms, self.score = ErrorPlot(), QLabel(), sentence()
-        self.parameters = {
-            name: form(*map(_parameter, fields(method.parameters)))
-            for name, method in METHODS.items()
-        }
+        self.parameters = ParameterForms()
         self._source = form(self.data, self.folder, self.sharp, self.seed)
         blurs = [widget for widgets in self._blur_fields.values() for widget in widgets]
         self._optics = form(self.blur, *blurs, self.sampling, self.measure, self.noise, self.shot)
@@ -154,9 +109,7 @@ class TrainForm:
                 self.atoms,
             ),
             folded("Optics, for training", self._optics.native),
-            folded(
-                "Method parameters, for training", *(one.native for one in self.parameters.values())
-            ),
+            self.parameters.section,
         ]
         for box in (self.data, self.blur, self.measure):
             box.changed.connect(self._show_relevant)
@@ -177,8 +130,7 @@ class TrainForm:
         """Follow the viewer's layers and the chosen method."""
         self.sharp.reset_choices()
         self.psf.reset_choices()
-        for name, container in self.parameters.items():
-            container.native.setVisible(name == method)
+        self.parameters.follow(method)
 
     def clear(self) -> None:
         """Forget the last run."""
@@ -216,7 +168,7 @@ class TrainForm:
             }
         else:
             chosen = {"layers": [Snapshot.of(layer) for layer in layers()]}
-        parameters = {} if adapt else self.parameters[method].asdict()
+        parameters = {} if adapt else self.parameters.of(method).asdict()
         return Training(
             scale,
             method,

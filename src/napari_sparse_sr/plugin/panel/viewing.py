@@ -90,15 +90,24 @@ def _identity(metadata: dict[str, Any]) -> Any:
     return "source" in kept and (kept["source"], kept["kind"], kept["record"])
 
 
+def update(layer: Image, data: Any, meta: dict[str, Any]) -> Image:
+    """Put a new result into a layer. That is much quicker than replacing the layer."""
+    state, layer.data = layer.as_layer_data_tuple()[1], data
+    for name in ("scale", "translate", "rotate", "shear", "affine", "units", "contrast_limits"):
+        if not np.array_equal(state[name], meta[name]):
+            setattr(layer, name, meta[name])
+    for name in {"colormap", "blending", "metadata", "name"} & set(meta):
+        setattr(layer, name, meta[name])
+    return layer
+
+
 def add_results(viewer: Any, results: list[LayerData]) -> list[Image]:
-    """Add layers in place of earlier ones of the same run, and leave the selection as it was."""
+    """Add layers or update those of the same run, and leave the selection as it was."""
     selection, added = list(viewer.layers.selection), []
     for data, meta, _ in results:
-        for layer in [
-            one for one in viewer.layers if _identity(one.metadata) == _identity(meta["metadata"])
-        ]:
-            viewer.layers.remove(layer)
-        added.append(viewer.add_layer(Image(data, **meta)))
+        run = _identity(meta["metadata"]), meta.get("multiscale", False)
+        same = [one for one in viewer.layers if (_identity(one.metadata), one.multiscale) == run]
+        added.append(update(same[0], data, meta) if same else viewer.add_layer(Image(data, **meta)))
     reselect(viewer, selection)
     return added
 

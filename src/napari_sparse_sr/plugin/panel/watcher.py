@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QWidget
 
 
 class Watcher(QObject):
-    """Calls `changed` with the inserted layers once for each burst of events, and `closed`."""
+    """Calls `changed` with new layers, at first and after each burst of events; and `closed`."""
 
     def __init__(
         self,
@@ -32,6 +32,7 @@ class Watcher(QObject):
         ):
             emitter.connect(self._heard)
         widget.installEventFilter(self)
+        self._timer.start(0)
 
     def _heard(self, event: Any) -> None:
         with suppress(RuntimeError):  # Qt has deleted the panel
