@@ -32,11 +32,9 @@ def shell(*arguments, **environment):
 def through_each(image, scale, method, folder):
     """Seconds by the function, the layer call, dask and the command line."""
     tifffile.imwrite(folder / "in.tif", image)
-    layer, lazy, options = (
-        Image(image),
-        da.from_array(image, 1024),
-        {"scale": scale, "method": method},
-    )
+    layer = Image(image)
+    lazy = da.from_array(image, 1024)
+    options = {"scale": scale, "method": method}
     calls = [
         lambda: sr.upscale(image, **options),
         lambda: sr.upscale_layer(layer, **options),
@@ -126,11 +124,15 @@ def start_up(folder):
 
 
 def training():
+    def seconds(method, images):
+        fewer = {"steps": 40} if method == "anr-cascade" else {}
+        return timed(sr.train, images, 3, method=method, **fewer)[1]
+
     usual = [plane for kind in ("aerial", "sem") for plane in planes(f"train/{kind}")][::2]
     rows = [
         [
             f"`{method}`",
-            *(f"{timed(sr.train, usual * times, 3, method=method)[1]:.0f}" for times in (1, 10)),
+            *(f"{seconds(method, usual * times):.0f}" for times in (1, 10)),
         ]
         for method in METHODS
         if method != "omp"

@@ -54,9 +54,11 @@ def coding(model):
     atoms, centres = model.arrays["low_atoms"], coder.centres(signals)
     gram = np.asfortranarray(atoms @ atoms.T + 0.2 * np.eye(len(atoms), dtype="f4"))
     linear = np.asfortranarray((signals @ atoms.T + 0.2 * centres).T)
+    # It stops at as many non-zeros as a signal has rows, and the centre adds rows.
+    tall = np.asfortranarray(np.vstack([signals.T, 0.2**0.5 * centres.T]))
     calls = (
         lambda: elastic_net(signals, coder.dictionary, 0.1, 0.2, centres, Work(THREADS)),
-        lambda: spams.lasso(signals.T, Q=gram, q=linear, lambda1=0.05, mode=2, numThreads=THREADS),
+        lambda: spams.lasso(tall, Q=gram, q=linear, lambda1=0.05, mode=2, numThreads=THREADS),
     )
     values = [
         np.square(signals - c @ atoms).sum()
@@ -74,10 +76,8 @@ def coding(model):
 
 def plain_anr(model):
     low, filters = omp.low_atoms(model.arrays), model.arrays["filters"]
-    regressors, image = (
-        anr.regressors(low, model.arrays["high_atoms"] / 9, 40, 0.01),
-        scene(512, np.float32),
-    )
+    regressors = anr.regressors(low, model.arrays["high_atoms"] / 9, 40, 0.01)
+    image = scene(512, np.float32)
 
     def plain():
         found = sliding_window_view(np.pad(image, 5, "symmetric"), (9, 9)).reshape(

@@ -67,11 +67,9 @@ def omp(image, model):
 
 
 def anr(image, model):
-    low, high, span = (
-        low_atoms(model.arrays).astype(float),
-        model.arrays["high_atoms"],
-        model.parameters.patch_size,
-    )
+    low = low_atoms(model.arrays).astype(float)
+    high = model.arrays["high_atoms"]
+    span = model.parameters.patch_size
     patches = []
     for feature in _features(image, model):
         near = np.argsort(-np.abs(low @ low[np.abs(low @ feature).argmax()]))[

@@ -75,10 +75,8 @@ def test_a_model_trained_with_a_blur_does_not_blow_up_noise(method):
 
 def test_matched_optics_beat_the_built_in_model():
     optics = sr.Optics(psf_sigma=0.6, noise=0)
-    model, truth = (
-        sr.train([texture(300, 300)], 3, optics=optics, **QUICK),
-        texture(150, 150, seed=1),
-    )
+    model = sr.train([texture(300, 300)], 3, optics=optics, **QUICK)
+    truth = texture(150, 150, seed=1)
     low = Recorder(optics, 3)(truth)
     assert gain(sr.upscale(low, model=model), sr.upscale(low, 3), truth) > 2
 

@@ -15,12 +15,10 @@ class Counting:
     """Frames that are made when read, and counted."""
 
     def __init__(self, frames):
-        self.shape, self.dtype, self.chunks, self.ndim = (
-            (frames, 256, 256),
-            np.dtype("u2"),
-            (1, 256, 256),
-            3,
-        )
+        self.shape = (frames, 256, 256)
+        self.dtype = np.dtype("u2")
+        self.chunks = (1, 256, 256)
+        self.ndim = 3
         self.frame, self.reads = texture(256, 256).astype("u2"), 0
 
     def __getitem__(self, index):

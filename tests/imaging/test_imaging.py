@@ -109,10 +109,8 @@ def test_shot_noise_is_read_from_one_small_object():
 
 def test_aliased_texture_is_partly_told_from_noise():
     rng = np.random.default_rng(3)
-    noise, rough = (
-        rng.normal(0, 5, (1, 128, 128)),
-        binned(ndimage.gaussian_filter(rng.normal(0, 60, (384, 384)), 1), 3),
-    )
+    noise = rng.normal(0, 5, (1, 128, 128))
+    rough = binned(ndimage.gaussian_filter(rng.normal(0, 60, (384, 384)), 1), 3)
     assert estimate_noise(cut_blocks(noise), True).sigma == pytest.approx(5, rel=0.08)
     plain, corrected = (
         estimate_noise(cut_blocks(noise + rough), aliased).sigma for aliased in (False, True)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 import references
@@ -11,6 +12,8 @@ import napari_sparse_sr as sr
 from napari_sparse_sr.imaging.resample import bicubic
 from napari_sparse_sr.io.model_file import built_in
 from napari_sparse_sr.methods import gradients
+from napari_sparse_sr.methods.screening import Screen, nearest_anchor
+from napari_sparse_sr.simd.arrays import aligned_zeros, padded
 
 
 def assert_same_detail(image, model, expected, noise=0):
@@ -33,6 +36,16 @@ def test_tables_of_kernels_are_within_half_a_step():
     regressors[0] = 0
     errors = np.abs(references.as_tabled(regressors, 3) - regressors)
     assert (errors <= np.abs(regressors).max(axis=2, keepdims=True) * 0.501 / 127).all()
+
+
+def test_kernels_find_the_exact_anchor_among_near_ties():
+    rng = np.random.default_rng(0)
+    anchors = np.float32(rng.normal(size=27) + 0.003 * rng.normal(size=(1000, 27)))
+    screen, search = Screen.of(anchors), numba.njit(lambda *given: nearest_anchor(*given))
+    for features in padded(rng.normal(size=(200, 27)), 16):
+        found = search(features, screen, np.empty(32, "i2"), aligned_zeros(len(screen.anchors)))
+        scores = np.abs(anchors @ features[:27].astype(float))
+        assert scores[found] > scores.max() - 1e-5
 
 
 @pytest.mark.parametrize("sigma", [2, 15])

@@ -24,13 +24,11 @@ PLUGIN = "napari-sparse-sr"
 
 class User:
     def __init__(self, viewer, qtbot, monkeypatch, name):
-        self.viewer, self.qtbot, self.monkeypatch, self.name, self.shots = (
-            viewer,
-            qtbot,
-            monkeypatch,
-            name,
-            0,
-        )
+        self.viewer = viewer
+        self.qtbot = qtbot
+        self.monkeypatch = monkeypatch
+        self.name = name
+        self.shots = 0
         self.dock, self.panel = viewer.window.add_plugin_dock_widget(PLUGIN, "Enlarge")
 
     def settle(self):
@@ -188,12 +186,10 @@ def test_a_model_opened_as_a_layer_is_used(user, tmp_path):
 
 @pytest.mark.parametrize("mishap", ["cancel", "error", "remove", "close"])
 def test_mishaps_add_nothing_and_leave_it_usable(user, monkeypatch, mishap):
-    source, go, ended, run = (
-        user.viewer.add_image(texture(30, 30)),
-        threading.Event(),
-        [],
-        actions.run,
-    )
+    source = user.viewer.add_image(texture(30, 30))
+    go = threading.Event()
+    ended = []
+    run = actions.run
 
     def held(*arguments):
         try:

@@ -49,10 +49,8 @@ def evaluate(
         Mean `psnr`, `ssim`, `bicubic_psnr`, `bicubic_ssim`, `gain` and `beats_bicubic`, and the
         same for each of `images`. As text it is one sentence.
     """
-    chosen, work = (
-        checks.check_model(scale, method, model),
-        checks.check_work(threads, progress, cancel),
-    )
+    chosen = checks.check_model(scale, method, model)
+    work = checks.check_work(threads, progress, cancel)
     sources = check_sources(images, axes, rgb, channel_axis, nodata)
     truths = (
         sources

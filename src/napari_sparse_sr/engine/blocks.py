@@ -72,10 +72,8 @@ def enlarge_block(
 
     def run(tile: tuple) -> None:
         stack, frames, rows, columns = tile
-        part, noise = (
-            Box(rows.start, columns.start, rows.stop, columns.stop),
-            recipe.noise[first_channel + stack[0]],
-        )
+        part = Box(rows.start, columns.start, rows.stop, columns.stop)
+        noise = recipe.noise[first_channel + stack[0]]
         target = part.of(out[stack][frames], box, scale)
         enlarge_tile(model, recipe, noise, planes[stack][frames], held, part, target, inner)
 

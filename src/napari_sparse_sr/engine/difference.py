@@ -65,10 +65,8 @@ class Difference:
         return self.job.compute(work, index) if self.result is None else self.result[index]
 
     def _grey(self, block: np.ndarray) -> np.ndarray:
-        values, colour = (
-            with_nan(block, self.job.recipe.nodata, self._precision),
-            self.job.recipe.axes.colour,
-        )
+        values = with_nan(block, self.job.recipe.nodata, self._precision)
+        colour = self.job.recipe.axes.colour
         return (
             values
             if colour is None
@@ -80,10 +78,8 @@ class Difference:
         axes, recorder = job.recipe.axes[:2], Recorder(job.model.optics, scale)
         wide, margin = list(index), -(-recorder.margin // scale)
         for axis in axes:
-            first, last = (
-                index[axis].start // scale - margin,
-                -(-index[axis].stop // scale) + margin,
-            )
+            first = index[axis].start // scale - margin
+            last = -(-index[axis].stop // scale) + margin
             wide[axis] = slice(max(first, 0) * scale, min(last * scale, job.shape[axis]))
         fine = np.moveaxis(self._grey(self._result(tuple(wide), work)), axes, (-2, -1))
         low = np.moveaxis(

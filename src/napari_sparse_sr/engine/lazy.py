@@ -109,10 +109,8 @@ def from_parts(
     def chunk(block_info: Any = None) -> np.ndarray:
         return compute(tuple(slice(*ends) for ends in block_info[None]["array-location"]))
 
-    sizes, meta = (
-        da.core.normalize_chunks(tuple(chunks), tuple(shape)),
-        np.empty((0,) * len(shape), dtype),
-    )
+    sizes = da.core.normalize_chunks(tuple(chunks), tuple(shape))
+    meta = np.empty((0,) * len(shape), dtype)
     return da.map_blocks(
         chunk, chunks=sizes, dtype=dtype, meta=meta, name=f"part-{uuid.uuid4().hex}"
     )

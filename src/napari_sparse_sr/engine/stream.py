@@ -50,10 +50,8 @@ def cluster_blocks(
     from .lazy import to_dask
 
     result = to_dask(job, block, client.scatter(job.model, broadcast=True, hash=False))
-    indices, tasks = (
-        block_indices(job.shape, block),
-        result.to_delayed(optimize_graph=False).ravel(),
-    )
+    indices = block_indices(job.shape, block)
+    tasks = result.to_delayed(optimize_graph=False).ravel()
     batch = max(sum(client.nthreads().values()), 1)
     pending: deque[Any] = deque()
     for at, index in enumerate(indices):

@@ -122,10 +122,8 @@ def _interpolate(
         for y in range(fine.shape[1] // scale + 4):
             source, row = planes[n, top + y - 2], rows[y % 5]
             for phase in range(scale):
-                outer, at = (
-                    _outer_weights(weights, phase),
-                    (left - 2, left - 1, left, left + 1, left + 2),
-                )
+                outer = _outer_weights(weights, phase)
+                at = (left - 2, left - 1, left, left + 1, left + 2)
                 for x in range(wide // scale):  # apart from the strided writes, it vectorises
                     poke(rows, 5 * wide + x, _blend(source, at, x, outer))
                 for x in range(wide // scale):

@@ -31,12 +31,10 @@ class FileArray:
         chunks: tuple[int, ...] | None,
     ) -> None:
         self._arguments = opener, shape, dtype, chunks
-        self.shape, self.dtype, self.ndim, self.chunks = (
-            shape,
-            np.dtype(dtype),
-            len(shape),
-            chunks or shape,
-        )
+        self.shape = shape
+        self.dtype = np.dtype(dtype)
+        self.ndim = len(shape)
+        self.chunks = chunks or shape
         self._open = lru_cache(1)(opener)
         self._lock = threading.Lock()
         self._block: list[int] = []

@@ -58,10 +58,8 @@ def _open_reader(path: Path, masked: bool) -> Reader:
 
 def _georeference(file: Any) -> Georeference | None:
     points, points_crs = file.gcps
-    crs, transform = (
-        file.crs or points_crs,
-        None if file.transform.is_identity else tuple(file.transform)[:6],
-    )
+    crs = file.crs or points_crs
+    transform = None if file.transform.is_identity else tuple(file.transform)[:6]
     if not (crs or transform or points or file.rpcs):
         return None
     gcps = tuple((p.row, p.col, p.x, p.y, p.z) for p in points)
@@ -176,10 +174,8 @@ def _describe(file: Any, output: Output, colours: list[str]) -> None:
     if len(channels := output.calibration.channels) == file.count:
         extras = [channel.held_by("geotiff") for channel in channels]
         file.descriptions = [channel.name or "" for channel in channels]
-        file.scales, file.offsets = (
-            [e.get("scale", 1) for e in extras],
-            [e.get("offset", 0) for e in extras],
-        )
+        file.scales = [e.get("scale", 1) for e in extras]
+        file.offsets = [e.get("offset", 0) for e in extras]
         file.units = [extra.get("unit") or "" for extra in extras]
         for band, extra in enumerate(extras, 1):
             file.update_tags(band, **extra.get("tags", {}))
@@ -201,11 +197,9 @@ def _colours(output: Output, count: int) -> list[str]:
 def write_geotiff(path: Path, output: Output, threads: int) -> None:
     """Write tiles, a mask if there is one, and overviews."""
     calibration, height, width = output.calibration, output.size("Y"), output.size("X")
-    names, geo, count = (
-        calibration.names,
-        calibration.geo or Georeference(),
-        math.prod(output.shape) // (height * width),
-    )
+    names = calibration.names
+    geo = calibration.geo or Georeference()
+    count = math.prod(output.shape) // (height * width)
     colours = _colours(output, count)
     nodata = calibration.nodata
     if (
@@ -237,10 +231,8 @@ def write_geotiff(path: Path, output: Output, threads: int) -> None:
             for index, block in output.blocks(
                 output.block(Y=side, X=side, **dict.fromkeys("TZCQ", 16))
             ):
-                window, bands = (
-                    Window.from_slices(index[names.index("Y")], index[names.index("X")]),
-                    as_bands(block, names),
-                )
+                window = Window.from_slices(index[names.index("Y")], index[names.index("X")])
+                bands = as_bands(block, names)
                 first = 1 + sum(
                     part.start for name, part in zip(names, index, strict=True) if name not in "YX"
                 )

@@ -49,10 +49,8 @@ def read_ome_zarr(path: Path, series: int | None) -> CalibratedImage:
     for change in level["coordinateTransformations"] + (
         multiscale.get("coordinateTransformations") or []
     ):
-        steps, starts = (
-            steps * change.get("scale", 1),
-            starts * change.get("scale", 1) + change.get("translation", 0),
-        )
+        steps = steps * change.get("scale", 1)
+        starts = starts * change.get("scale", 1) + change.get("translation", 0)
     names = [
         {"time": "T", "channel": "C"}.get(axis.get("type"), "Q") for axis in multiscale["axes"]
     ]
@@ -166,10 +164,8 @@ def write_ome_zarr(path: Path, output: Output, work: Work) -> None:
         _write_by_chunk(array, [index[axis] for axis in order], np.asarray(block).transpose(order))
     levels = level_count(array.shape[-2:], _CHUNK // 2)
     for level in range(1, levels):
-        finer, array = (
-            array,
-            create(level, [*array.shape[:-2], *(-(-size // 2) for size in array.shape[-2:])]),
-        )
+        finer = array
+        array = create(level, [*array.shape[:-2], *(-(-size // 2) for size in array.shape[-2:])])
         parts = block_indices(array.shape, array.chunks)
         for _ in work.stream(partial(_fill_chunk, finer, array, calibration.nodata), parts):
             pass

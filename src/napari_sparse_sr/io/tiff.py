@@ -169,11 +169,9 @@ def _options(kind: str, output: Output) -> tuple[list[int], dict[str, Any]]:
     if kind == "tiff" and names[-1] not in "XS":  # channels stored as samples become planes
         order = [order[-1], *order[:-1]]
     axes = [calibration.axes[axis]._replace(name=names[axis]) for axis in order]
-    names, shape, samples = (
-        "".join(axis.name for axis in axes),
-        tuple(output.shape[a] for a in order),
-        output.size("S"),
-    )
+    names = "".join(axis.name for axis in axes)
+    shape = tuple(output.shape[a] for a in order)
+    samples = output.size("S")
     options: dict[str, Any] = {
         "shape": shape,
         "dtype": output.dtype.newbyteorder("="),
@@ -209,11 +207,9 @@ def _options(kind: str, output: Output) -> tuple[list[int], dict[str, Any]]:
 def write_tiff(kind: str, path: Path, output: Output) -> None:
     """Lay out an uncompressed file, which every reader opens, and fill it band by band."""
     order, options = _options(kind, output)
-    shape, dtype, rows = (
-        options["shape"],
-        options["dtype"],
-        order.index(output.calibration.names.index("Y")),
-    )
+    shape = options["shape"]
+    dtype = options["dtype"]
+    rows = order.index(output.calibration.names.index("Y"))
     offset = (tifffile.imwrite(path, returnoffset=True, **options) or (0, 0))[0]
     block = list(
         output.block(Y=max(_BLOCK_PIXELS // output.size("X") // 24, 16) * 24, X=output.size("X"))

@@ -1,6 +1,6 @@
 """Anchored regression in one pass: project, descend, regress, accumulate.
 
-`anr` is the case of many roots and no children; `anr-tree` has 16 children a root.
+`anr` chooses among its many anchors with a `Screen`, and the trees with a `Router` or a `Blend`.
 """
 
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from ..simd.vector import peek
 from .blending import Blend, draw, list_leaves, weigh_row
 from .patches import PASSES, Assembly, finish_row
 from .routing import Choices, Router, choose_row, note
+from .screening import Screen, nearest_anchor
 from .tables import Tables, add_patch, round_features
 from .taps import Reading, Taps, project_row
 
@@ -39,28 +40,27 @@ def sweep(
     precision: np.ndarray | None,
     anchors: Box,
     taps: Taps,
-    router: Router,
+    chooser: Screen | Router | Blend,
     tables: Tables,
     assembly: Assembly,
     trace: Trace | None = None,
-    blended: bool = False,
 ) -> None:
     """Add to the assembly's canvas the patch of each pixel in `anchors`."""
     width, features = anchors.shape[1], taps.matrix.shape[1]
     room = width + 2 * LANES
+    rivals = len(chooser.anchors) if isinstance(chooser, Screen) else chooser.roots.shape[1]
     _sweep(
         reading,
         _CLEAN if precision is None else precision.ravel(),
         anchors,
         taps.laid_on(reading),
-        router,
         tables,
         assembly,
         trace or Trace.blank(1, width, features),
         Choices.blank(room),
         np.empty((room, features), np.int16),
-        aligned_zeros(GROUP + 1, router.roots.shape[1]),
-        Blend.blank(width, router) if blended else None,
+        aligned_zeros(GROUP, rivals),
+        *(chooser if isinstance(chooser, kind) else None for kind in (Screen, Router, Blend)),
     )
 
 
@@ -90,32 +90,37 @@ def _sweep(
     precision: np.ndarray,
     anchors: Box,
     taps: tuple,
-    router: Router,
     tables: Tables,
     assembly: Assembly,
     trace: Trace,
     choices: Choices,
     factors: np.ndarray,
     scores: np.ndarray,
+    screen: Screen | None,
+    router: Router | None,
     blend: Blend | None,
 ) -> None:
-    """numba compiles only the branch that the type of `blend` takes."""
+    """One of the last three arguments is given, and numba leaves out the others' branches."""
     height, width = anchors.bottom - anchors.top, anchors.right - anchors.left
     for row in range(len(assembly.canvas) * height):
         (n, y), kept, count = divmod(row, height), row % len(trace.slots), 0
         features, slots = trace.features[kept], trace.slots[kept]
         first = project_row(reading, n, anchors.top + y, anchors.left, width, taps, features)
         noise = precision[first : first + width]
-        if blend is None:
+        if screen is not None:
+            for x in range(width):
+                slots[x] = nearest_anchor(features[x], screen, factors[x], scores[0])
+        if router is not None:
             choose_row(features, noise, router, scores, slots)
+        if blend is None:
             for turn in range(PASSES):
                 for x in range((assembly.phase + turn) % PASSES, width, PASSES):
                     count = note(choices, count, x, peek(slots, x), 1)
             _regress(features, choices, count, tables, factors, assembly, y)
         else:
-            branches = weigh_row(features, noise, assembly.phase, router, blend)
+            branches = weigh_row(features, noise, assembly.phase, blend)
             for branch in range(branches):
-                count = list_leaves(blend, branch, router, choices, count)
+                count = list_leaves(blend, branch, choices, count)
                 if count >= width or branch == branches - 1:
                     draw(choices, count, blend.chances, slots)
                     _regress(features, choices, count, tables, factors, assembly, y)

@@ -7,7 +7,7 @@ from .base import Arrays, Enlarger, Window
 from .omp import atoms, check, low_atoms, train
 from .parameters import AnrParameters
 from .patches import Assembly, banded, fold
-from .routing import Router
+from .screening import Screen
 from .tables import Tables
 from .taps import Reading, Taps
 
@@ -34,18 +34,16 @@ def prepare(arrays: Arrays, scale: int, parameters: AnrParameters) -> Enlarger:
     span, halo = parameters.patch_size, len(arrays["filters"]) // 2
     low, high = low_atoms(arrays), arrays["high_atoms"].astype(np.float32) / span**2
     if parameters.neighbours < len(low):
-        router, found = (
-            Router.flat(low),
-            regressors(low, high, parameters.neighbours, parameters.ridge),
-        )
+        found = regressors(low, high, parameters.neighbours, parameters.ridge)
     else:
-        router, found = Router.flat(low[:1]), ridge_projection(low, high, parameters.ridge)[None]
+        found = ridge_projection(low, high, parameters.ridge)[None]
+    screen = Screen.of(low[: len(found)])
     taps, tables = Taps.of(arrays["filters"]), Tables.of(banded(found, span))
 
     def detail(window: Window) -> np.ndarray:
         anchors, canvas = window.anchors(span // 2), window.canvas(scale)
         assembly = Assembly.on(canvas, scale, span, anchors, window.plane)
-        sweep(Reading.of(window.planes), None, anchors, taps, router, tables, assembly)
+        sweep(Reading.of(window.planes), None, anchors, taps, screen, tables, assembly)
         return fold(canvas, window.plane, scale, span // 2)
 
     return Enlarger(detail, halo + span // 2, 768 // scale)

@@ -21,8 +21,9 @@ _ROOTS, _CHILDREN, _BINS = map(np.float32, (0.08, 0.03, 0.3))
 
 
 class Blend(NamedTuple):
-    """A row's weights."""
+    """A tree, and a row's weights in it."""
 
+    router: Router
     roots: np.ndarray  # (pixels, roots padded)
     bins: np.ndarray  # (pixels,): the lower bin, plus the share of the one above
     branches: Choices  # each pixel's roots that have a share, in the order of adding
@@ -34,7 +35,9 @@ class Blend(NamedTuple):
         """Room for a row."""
         roots = aligned_zeros(round_up(width, GROUP), router.roots.shape[1])
         children = np.empty((roots.size, LANES), np.float32)
-        return cls(roots, np.empty(width), Choices.blank(roots.size), children, np.empty(width))
+        return cls(
+            router, roots, np.empty(width), Choices.blank(roots.size), children, np.empty(width)
+        )
 
 
 @step
@@ -51,10 +54,9 @@ def _share_out(scores: np.ndarray, width: float) -> None:
 
 
 @step
-def weigh_row(
-    features: np.ndarray, precision: np.ndarray, phase: int, router: Router, blend: Blend
-) -> int:
+def weigh_row(features: np.ndarray, precision: np.ndarray, phase: int, blend: Blend) -> int:
     """Find a row's weights, and return the number of its branches."""
+    router = blend.router
     width, clean, count = len(blend.bins), len(router.slots) - 1, 0
     for x in range(0, width, GROUP):
         multiply_group(features, x, router.roots, blend.roots[x:])
@@ -82,8 +84,9 @@ def weigh_row(
 
 
 @step
-def list_leaves(blend: Blend, branch: int, router: Router, choices: Choices, count: int) -> int:
+def list_leaves(blend: Blend, branch: int, choices: Choices, count: int) -> int:
     """Add a branch's regressors, 32 at most, to a list of `count`. Returns the new count."""
+    router = blend.router
     x, first = blend.branches.pixels[branch], blend.branches.slots[branch] * LANES
     low = min(int(blend.bins[x]), len(router.slots) - 1)
     upper = np.float32(blend.bins[x] - low)

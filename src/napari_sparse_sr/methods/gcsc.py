@@ -157,11 +157,9 @@ def _shares(stride: int, scale: int) -> np.ndarray:
 def prepare(arrays: Arrays, scale: int, parameters: GcscParameters) -> Enlarger:
     """Step 2 for each patch, and the mean of the patches that overlap."""
     stride, side = SPAN - parameters.overlap, gradients.window_side(SPAN)
-    coder, taps, shares = (
-        Coder(arrays, parameters),
-        Taps.of(arrays["filters"]),
-        _shares(stride, scale),
-    )
+    coder = Coder(arrays, parameters)
+    taps = Taps.of(arrays["filters"])
+    shares = _shares(stride, scale)
     high = banded(arrays["high_atoms"] * shares, SPAN)
     smooth = None
     if parameters.target == "mean-removed":  # the engine adds bicubic, so take it off here

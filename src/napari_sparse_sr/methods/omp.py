@@ -59,10 +59,8 @@ def train(
 
 def check(arrays: Arrays, scale: int, parameters: OmpParameters) -> None:
     """See `Implementation`."""
-    side, terms = (
-        gradients.window_side(parameters.patch_size),
-        (parameters.atoms, parameters.atom_sparsity),
-    )
+    side = gradients.window_side(parameters.patch_size)
+    terms = (parameters.atoms, parameters.atom_sparsity)
     layout = {
         "filters": (side, side, length(arrays, "filters", -1, 1, side**2)),
         "atom_indices": (terms, parameters.atoms),

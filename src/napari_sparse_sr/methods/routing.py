@@ -1,10 +1,10 @@
-"""Choosing each pixel's regressor: that of its nearest anchor and its noise."""
+"""Choosing each pixel's regressor: that of its leaf in a tree, and of its noise."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..simd.arrays import LANES, aligned_zeros, padded
+from ..simd.arrays import LANES
 from ..simd.jit import step
 from ..simd.linalg import GROUP, largest, multiply_group
 from ..simd.vector import fma, greater_bits, largest_lane, load, lowest_bit, peek, splat, total
@@ -14,17 +14,9 @@ class Router(NamedTuple):
     """Chooses a pixel's regressor from its leading features and its noise."""
 
     roots: np.ndarray  # (dimensions, roots padded)
-    children: np.ndarray  # (roots, dimensions, 16), or empty
+    children: np.ndarray  # (roots, dimensions, 16)
     edges: np.ndarray  # (16,): between bins, of feature energy over noise variance; then infinity
     slots: np.ndarray  # (bins, leaves): the regressor of each; the last bin is for no noise
-
-    @classmethod
-    def flat(cls, anchors: np.ndarray) -> "Router":
-        """The anchor of largest absolute correlation, whatever the noise."""
-        slots = np.arange(len(anchors), dtype=np.int32)[None]
-        return cls(
-            padded(anchors.T, LANES), aligned_zeros(0, 0, LANES), aligned_zeros(LANES), slots
-        )
 
 
 class Choices(NamedTuple):
@@ -84,11 +76,10 @@ def choose_row(
     for x in range(0, len(slots), GROUP):
         multiply_group(features, x, router.roots, scores)
         for member in range(GROUP):
-            slots[x + member] = largest(scores[member], scores[GROUP])
-    if len(router.children):
-        for x in range(len(slots)):
-            child = largest_lane(child_scores(features[x], router.children, slots[x]))
-            slots[x] = slots[x] * LANES + child
+            slots[x + member] = largest(scores[member])
+    for x in range(len(slots)):
+        child = largest_lane(child_scores(features[x], router.children, slots[x]))
+        slots[x] = slots[x] * LANES + child
     for x in range(len(slots)):
         found = clean
         if clean and x < len(precision):

@@ -58,10 +58,8 @@ class Taps(NamedTuple):
         reach, count = len(filters) // 2, filters.shape[2]
         context = np.zeros((0, 0, count)) if context is None else context
         # A pixel is the centre plus the steps down the middle column and then along its row.
-        across, down = (
-            _on_steps(filters.swapaxes(0, 1)).swapaxes(0, 1),
-            _on_steps(filters.sum(axis=1)),
-        )
+        across = _on_steps(filters.swapaxes(0, 1)).swapaxes(0, 1)
+        down = _on_steps(filters.sum(axis=1))
         places = [(y - reach, x - reach, 0) for y, x in np.ndindex(across.shape[:2])]
         places += [(y - reach, 0, 1) for y in range(len(down))]
         fine = np.indices(context.shape[:2]).reshape(2, -1).T - (len(context) - scale) // 2

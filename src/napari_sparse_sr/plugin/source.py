@@ -51,10 +51,8 @@ def _with_file(snapshot: Snapshot, opened: CalibratedImage) -> tuple[Snapshot, C
         if (stored.dtype, data.dtype) == (np.uint16, np.uint8) and np.array_equal(
             stored >> 8, data
         ):
-            data, meta["contrast_limits"] = (
-                stored,
-                [257 * limit for limit in meta["contrast_limits"]],
-            )
+            data = stored
+            meta["contrast_limits"] = [257 * limit for limit in meta["contrast_limits"]]
         elif isinstance(stored, np.ma.MaskedArray):
             data = np.ma.MaskedArray(data, stored.mask)
     elif calibration.masked:

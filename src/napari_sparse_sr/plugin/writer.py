@@ -58,10 +58,8 @@ def _group(layers: list[LayerData]) -> dict[tuple, list[tuple[Any, Calibration, 
     groups: dict[tuple, list[tuple[Any, Calibration, dict]]] = {}
     for at, (data, meta, _) in enumerate(layers):
         data = check_image(metadata.finest(data, meta))
-        calibration, kept = (
-            metadata.recall(data.shape, meta),
-            meta.get("metadata", {}).get(metadata.KEY, {}),
-        )
+        calibration = metadata.recall(data.shape, meta)
+        kept = meta.get("metadata", {}).get(metadata.KEY, {})
         alone = at if set("CS") & set(calibration.names) else None
         grid = repr((calibration.axes, calibration.geo, calibration.nodata))
         key = kept.get("kind"), tuple(data.shape), data.dtype, grid, alone

@@ -6,8 +6,9 @@ from .arrays import LANES
 from .jit import kernel, step
 from .vector import (
     fma,
+    greater_bits,
+    higher,
     highest,
-    if_greater,
     largest_lane,
     load,
     magnitude,
@@ -119,26 +120,21 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
 @step
 def peak(values: np.ndarray) -> float:
     """The largest absolute value in a padded row."""
-    best = splat(0)
-    for at in range(0, len(values), LANES):
-        size = magnitude(load(values, at))
-        best = if_greater(size, best, size, best)
+    best = magnitude(load(values, 0))
+    for at in range(LANES, len(values), LANES):
+        best = higher(best, magnitude(load(values, at)))
     return highest(best)
 
 
 @step
-def largest(values: np.ndarray, spare: np.ndarray) -> int:
-    """The index of the largest absolute value in a padded row; `spare` holds 16 floats."""
-    if len(values) == LANES:
-        return largest_lane(load(values, 0))
-    best = where = splat(0)
-    for at in range(0, len(values), LANES):
-        size = magnitude(load(values, at))
-        where = if_greater(size, best, splat(at), where)
-        best = if_greater(size, best, size, best)
-    store(spare, 0, where)
-    lane = largest_lane(best)
-    return int(peek(spare, lane)) + lane
+def largest(values: np.ndarray) -> int:
+    """The index of the first of the largest absolute values in a padded row."""
+    at = 0
+    if len(values) > LANES:
+        top = splat(peak(values))
+        while greater_bits(top, magnitude(load(values, at))) == 2**LANES - 1:
+            at += LANES
+    return at + largest_lane(load(values, at))
 
 
 @step

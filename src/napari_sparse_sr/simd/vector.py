@@ -142,6 +142,17 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @primitive
+def higher(_: Any, left: Any, right: Any) -> Any:
+    """In each lane, the higher of two values that are not negative."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        bits = call(builder, "llvm.smax.v16i32", INTS, *(builder.bitcast(v, INTS) for v in values))
+        return builder.bitcast(bits, FLOATS)
+
+    return VECTOR(VECTOR, VECTOR), emit
+
+
+@primitive
 def highest(_: Any, vector: Any) -> Any:
     """The highest of lanes that are not negative."""
 

@@ -42,7 +42,7 @@ def feature_sign(
             ridges[part].astype(np.float64),
             linear[part],
             codes[part],
-            aligned_zeros(3, max(len(gram), LANES)),
+            aligned_zeros(2, max(len(gram), LANES)),
             np.zeros(len(gram), np.int32),
             np.empty((len(gram) + 3, len(gram) + 1)),  # an odd pitch spreads it over the cache
         )
@@ -103,7 +103,6 @@ def _search(
     ridge: float,
     code: np.ndarray,
     descent: np.ndarray,
-    spare: np.ndarray,
     active: np.ndarray,
     factor: np.ndarray,
 ) -> None:
@@ -123,7 +122,7 @@ def _search(
             excess[term] = pull[term] - np.sign(code[atom]) * penalty / 2
             worst = max(worst, abs(excess[term]))
         if worst <= _SLACK:  # condition (a) holds
-            atom = largest(descent, spare)
+            atom = largest(descent)
             if abs(descent[atom]) <= penalty / 2 + _SLACK:  # and so does (b)
                 return
             active[size], pull[size] = atom, descent[atom]  # step 2
@@ -164,8 +163,8 @@ def _feature_sign(
     active: np.ndarray,
     factor: np.ndarray,
 ) -> None:
-    target, descent, spare = vectors[0], vectors[1], vectors[2]
+    target, descent = vectors[0], vectors[1]
     for row in range(len(signals)):
         multiply_row(signals[row], columns, target)
         add_scaled(target, -0.5, linear[row])
-        _search(target, gram, penalty, ridges[row], codes[row], descent, spare, active, factor)
+        _search(target, gram, penalty, ridges[row], codes[row], descent, active, factor)

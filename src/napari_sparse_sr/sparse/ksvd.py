@@ -116,7 +116,7 @@ def _fit_atom(
     """Make `atom` the unit vector, sparse over the base, that is nearest to `direction`."""
     rows, columns, gram = base
     multiply_row(direction, columns, correlations)
-    pursue(correlations, gram, indices, values, direction, factor)
+    pursue(correlations, gram, indices, values, factor)
     clear(atom)
     combine_row(indices, values, rows, atom)
     length = max(np.sqrt(dot(atom, atom)), 1e-30)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..simd.arrays import LANES, aligned_zeros, padded
+from ..simd.arrays import aligned_zeros, padded
 from ..simd.jit import kernel, step
 from ..simd.linalg import GROUP, add_scaled, largest, multiply_group
 from ..work import SERIAL, Work
@@ -35,7 +35,6 @@ def batch_omp(
             indices[part],
             values[part],
             aligned_zeros(GROUP, len(gram)),
-            aligned_zeros(LANES),
             np.zeros((sparsity + 1, sparsity)),
         )
 
@@ -49,12 +48,11 @@ def pursue(
     gram: np.ndarray,
     indices: np.ndarray,
     values: np.ndarray,
-    spare: np.ndarray,
     factor: np.ndarray,
 ) -> None:
     """Code one signal from its correlations with the atoms, which are overwritten.
 
-    `factor` is workspace of shape (sparsity + 1, sparsity), and `spare` holds 16 floats.
+    `factor` is workspace of shape (sparsity + 1, sparsity).
     """
     sparsity = len(indices)
     change = factor[sparsity]
@@ -62,7 +60,7 @@ def pursue(
         indices[term], values[term] = 0, 0
     floor = 0.0
     for size in range(sparsity):
-        atom = indices[size] = largest(correlations, spare)
+        atom = indices[size] = largest(correlations)
         if abs(correlations[atom]) <= floor:
             break
         if cholesky.extend(factor, size, indices, gram, 0.0) < _DEPENDENT:
@@ -85,10 +83,9 @@ def _batch_omp(
     indices: np.ndarray,
     values: np.ndarray,
     correlations: np.ndarray,
-    spare: np.ndarray,
     factor: np.ndarray,
 ) -> None:
     for row in range(len(indices)):
         if row % GROUP == 0:
             multiply_group(signals, row, columns, correlations)
-        pursue(correlations[row % GROUP], gram, indices[row], values[row], spare, factor)
+        pursue(correlations[row % GROUP], gram, indices[row], values[row], factor)

@@ -66,10 +66,8 @@ class Regressors:
 
     def update(self, samples: Samples, rate: float, scarcity: float, work: Work) -> None:
         """Take a step. A regressor with `scarcity` samples a batch goes halfway from its prior."""
-        order, starts = (
-            np.empty(len(samples.slots), np.int32),
-            np.zeros(len(self.weights) + 2, np.int64),
-        )
+        order = np.empty(len(samples.slots), np.int32)
+        starts = np.zeros(len(self.weights) + 2, np.int64)
         _sort_by_slot(samples.slots, samples.corners, order, starts)
         self._steps += 1
         memory = max(1 / self._steps, 0.03)

@@ -9,6 +9,7 @@ from ...imaging.box import turned
 from ...simd.arrays import LANES, padded
 from ..anchored import Trace, sweep
 from ..base import Window
+from ..blending import Blend
 from ..patches import Assembly, banded
 from ..routing import Router
 from ..tables import Tables
@@ -84,35 +85,25 @@ class Runner:
         traces: Sequence[Trace | None] = (None,) * 8,
     ) -> None:
         """Add to the canvas the patch of each pixel within `margin` of the wanted ones."""
-        self._sweep(window, margin, context, canvas, traces[0])
-        for turn in range(1, self.turns):
-            seen = window.turned(turn)
-            earlier = None if context is None else turned(context, turn).copy()
-            found = seen.canvas(self.scale)
-            self._sweep(seen, margin, earlier, found, traces[turn])
-            turned(canvas, turn)[...] += found
-
-    def _sweep(
-        self,
-        window: Window,
-        margin: int,
-        context: np.ndarray | None,
-        canvas: np.ndarray,
-        trace: Trace | None,
-    ) -> None:
-        anchors, reading = window.anchors(margin), Reading.of(window.planes, context)
-        assembly = Assembly.on(canvas, self.scale, SPAN, anchors, window.plane)
-        sweep(
-            reading,
-            window.precision,
-            anchors,
-            self.taps,
-            self.router,
-            self.tables,
-            assembly,
-            trace,
-            self.blended,
-        )
+        for turn in range(self.turns):
+            seen, earlier, found = window, context, canvas
+            if turn:
+                seen = window.turned(turn)
+                earlier = None if context is None else turned(context, turn).copy()
+                found = seen.canvas(self.scale)
+            anchors = seen.anchors(margin)
+            sweep(
+                Reading.of(seen.planes, earlier),
+                seen.precision,
+                anchors,
+                self.taps,
+                Blend.blank(anchors.shape[1], self.router) if self.blended else self.router,
+                self.tables,
+                Assembly.on(found, self.scale, SPAN, anchors, seen.plane),
+                traces[turn],
+            )
+            if turn:
+                turned(canvas, turn)[...] += found
 
 
 def context_side(scale: int) -> int:

@@ -92,7 +92,7 @@ def descend(
         regressors.weights,
         pulls,
         moves,
-        aligned_zeros(GROUP + 1, runner.router.roots.shape[1]),
+        aligned_zeros(GROUP, runner.router.roots.shape[1]),
         aligned_zeros(2, regressors.weights.shape[2]),
         aligned_zeros(GROUP, samples.features.shape[1]),
     )
@@ -100,11 +100,11 @@ def descend(
 
 
 @step
-def _runner_up(scores: np.ndarray, spare: np.ndarray) -> tuple[int, int, float, float]:
+def _runner_up(scores: np.ndarray) -> tuple[int, int, float, float]:
     """The indices and values of the two largest absolute scores."""
-    best = largest(scores, spare)
+    best = largest(scores)
     top, scores[best] = scores[best], 0
-    second = largest(scores, spare)
+    second = largest(scores)
     return best, second, top, scores[second]
 
 
@@ -156,7 +156,7 @@ def _descend(
     group: np.ndarray,
 ) -> None:
     """Minus the error's gradient in each sample's features, and in all the anchors."""
-    features, spare = group[0], scores[GROUP]
+    features = group[0]
     for row in range(len(chosen)):
         slot, pull = samples.slots[chosen[row]], pulls[row]
         for k in range(len(features)):
@@ -166,9 +166,9 @@ def _descend(
             pull[k] = dot(weights[slot, k], patches[0])
         length = np.sqrt(dot(features[:ROUTING], features))
         multiply_group(group, 0, router.roots, scores)
-        roots = _runner_up(scores[0], spare)
+        roots = _runner_up(scores[0])
         store(scores[1], 0, child_scores(features, router.children, roots[0]))
-        children = _runner_up(scores[1, :LANES], spare)
+        children = _runner_up(scores[1, :LANES])
         found = 0  # the sample's noise bin
         while (
             found + 1 < len(router.slots)

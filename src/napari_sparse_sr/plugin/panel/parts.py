@@ -67,7 +67,9 @@ def sentence() -> Label:
 def folded(title: str, *widgets: QWidget) -> QCollapsible:
     """A section that starts closed."""
     # Arrows in the text follow the theme's colour; superqt's icons stay black.
-    section: Any = QCollapsible(f"▸ {title}", expandedIcon=QIcon(), collapsedIcon=QIcon())
+    blank = QPixmap(1, 1)
+    blank.fill(Qt.GlobalColor.transparent)
+    section: Any = QCollapsible(f"▸ {title}", expandedIcon=QIcon(blank), collapsedIcon=QIcon(blank))
     section.toggled.connect(lambda opened: section.setText(f"{'▾' if opened else '▸'} {title}"))
     section.layout().setContentsMargins(0, 0, 0, 0)
     section.content().layout().setContentsMargins(4, 0, 0, 4)

@@ -117,10 +117,8 @@ class TrainForm:
         self.clear()
 
     def _show_relevant(self) -> None:
-        self.folder.visible, self.sharp.visible = (
-            self.data.value == "folder",
-            self.data.value == "pairs",
-        )
+        self.folder.visible = self.data.value == "folder"
+        self.sharp.visible = self.data.value == "pairs"
         self.noise.visible = not self.measure.value
         for name, widgets in self._blur_fields.items():
             for widget in widgets:
