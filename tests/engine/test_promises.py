@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from scenes import binned, blocks, small_model, spot, texture
 from scipy.ndimage import center_of_mass
-from skimage import data
 
 import napari_sparse_sr as sr
 
@@ -33,8 +32,8 @@ def test_gain_and_offset_carry_through(method, factor, offset, dtype, noise):
     assert np.quantile(np.abs((result - offset) / factor - expected), 0.999) < 1e-4 * np.ptp(image)
 
 
-def test_the_cascade_does_not_amplify_rounding_on_rough_texture():
-    image = np.float32(data.gravel()[::2, ::2] + texture(256, 256))
+def test_the_cascade_does_not_amplify_rounding_even_on_white_noise():
+    image = np.random.default_rng(1).random((128, 128), "f4") * 255
     expected, result = (
         sr.upscale(one, 3, method="anr-cascade", noise=0) for one in (image, image * 3.7 + 100)
     )

@@ -16,7 +16,7 @@ from .blending import Blend, draw, list_leaves, weigh_row
 from .patches import PASSES, Assembly, finish_row
 from .routing import Choices, Router, choose_row, note
 from .screening import Screen, nearest_anchor
-from .tables import Tables, add_patch, round_features
+from .tables import FINER, Tables, add_patch, round_features
 from .taps import Reading, Taps, project_row
 
 _CLEAN = np.zeros(0, np.float32)
@@ -44,8 +44,12 @@ def sweep(
     tables: Tables,
     assembly: Assembly,
     trace: Trace | None = None,
+    precise: bool = False,
 ) -> None:
-    """Add to the assembly's canvas the patch of each pixel in `anchors`."""
+    """Add to the assembly's canvas the patch of each pixel in `anchors`.
+
+    `precise` multiplies a second time, by what the features lost in rounding.
+    """
     width, features = anchors.shape[1], taps.matrix.shape[1]
     room = width + 2 * LANES
     rivals = len(chooser.anchors) if isinstance(chooser, Screen) else chooser.roots.shape[1]
@@ -58,7 +62,7 @@ def sweep(
         assembly,
         trace or Trace.blank(1, width, features),
         Choices.blank(room),
-        np.empty((room, features), np.int16),
+        np.empty((room, features * (1 + precise)), np.int16),
         aligned_zeros(GROUP, rivals),
         *(chooser if isinstance(chooser, kind) else None for kind in (Screen, Router, Blend)),
     )
@@ -82,6 +86,9 @@ def _regress(
     for at in range(count):
         words = tables.words[slots[at]]
         add_patch(factors[at], weights[at], words, assembly.bands, pixels[at] * size, targets)
+        if factors.shape[1] > features.shape[1]:
+            left, unit = factors[at, features.shape[1] :], weights[at] * FINER
+            add_patch(left, unit, words, assembly.bands, pixels[at] * size, targets)
 
 
 @kernel

@@ -32,14 +32,16 @@ def word(first: float, second: float) -> Any:
 
 @primitive
 def store_rounded(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write a vector, rounded, into an int16 array from a flat index on."""
+    """Write a vector, rounded, into an int16 array from a flat index on. Returns what is left."""
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        bits = builder.fadd(values[2], spread(builder, ir.FloatType()(_ROUNDER)))
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        rounder = spread(builder, ir.FloatType()(_ROUNDER))
+        bits = builder.fadd(values[2], rounder)
         shorts = builder.trunc(builder.bitcast(bits, INTS), ir.VectorType(_SHORT, LANES))
         builder.store(shorts, address_of(context, builder, array, values[:2], LANES), 2)
+        return builder.fsub(values[2], builder.fsub(bits, rounder))
 
-    return types.void(array, types.intp, VECTOR), emit
+    return VECTOR(array, types.intp, VECTOR), emit
 
 
 @primitive

@@ -109,7 +109,9 @@ def prepare(arrays: Arrays, scale: int, parameters: TreeParameters) -> Enlarger:
             window.work.check()
             if runner is not runners[0]:
                 context = with_mirrored_edges(canvas, window.plane, scale, 1)
-            runner.add(window, margin, context, canvas)
+            # In a long cascade, later stages would amplify what this one rounds off.
+            precise = len(runners) > 2 and runner is not runners[-1]
+            runner.add(window, margin, context, canvas, precise=precise)
             fold(canvas, window.plane, scale, SPAN // 2)
         return canvas
 

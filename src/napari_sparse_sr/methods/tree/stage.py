@@ -83,6 +83,7 @@ class Runner:
         context: np.ndarray | None,
         canvas: np.ndarray,
         traces: Sequence[Trace | None] = (None,) * 8,
+        precise: bool = False,
     ) -> None:
         """Add to the canvas the patch of each pixel within `margin` of the wanted ones."""
         for turn in range(self.turns):
@@ -101,6 +102,7 @@ class Runner:
                 self.tables,
                 Assembly.on(found, self.scale, SPAN, anchors, seen.plane),
                 traces[turn],
+                precise,
             )
             if turn:
                 turned(canvas, turn)[...] += found
