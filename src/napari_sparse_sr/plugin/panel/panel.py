@@ -19,7 +19,7 @@ from .parts import show_picture
 from .preview import Preview
 from .run_form import RunForm
 from .state import Library, Settings, Target
-from .tasks import Worker, explain
+from .tasks import Worker, collector_paused, explain
 from .train_form import TrainForm
 from .watcher import Watcher
 
@@ -27,6 +27,7 @@ from .watcher import Watcher
 class Panel(Container):
     """Enlarges the selected layers, and trains and checks models."""
 
+    @collector_paused()
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__(labels=False)
         self.viewer, self.library = viewer, Library()

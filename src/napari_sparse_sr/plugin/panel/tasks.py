@@ -17,8 +17,8 @@ _POLL_MS = 10
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Importing and compiling make enough objects to set off full garbage collections, each of
+def collector_paused() -> Iterator[None]:
+    """Starting up and compiling make enough objects to set off full garbage collections, each of
     which would freeze the window for as long as it takes to visit all of napari."""
     if not gc.isenabled() or gc.get_freeze_count():  # someone else is managing it
         yield
@@ -63,7 +63,7 @@ class Worker(QObject):
 
         def run() -> None:
             try:
-                with _collector_paused() if action == "warm_up" else nullcontext():
+                with collector_paused() if action == "warm_up" else nullcontext():
                     actions = importlib.import_module(".actions", __package__)
                     future.set_result(getattr(actions, action)(*arguments, work))
             except BaseException as error:
