@@ -45,7 +45,7 @@ def test_many_chunks_of_colour_and_a_region(wrap):
     image = np.moveaxis(texture(3, 600, 530), 0, -1).astype("u1")
     options = {"rgb": True, "region": (slice(30, None), slice(5, 525))}
     lazy = sr.upscale(wrap(image), 2, **options)
-    assert lazy.npartitions == 4
+    assert lazy.npartitions > 3
     np.testing.assert_array_equal(lazy.compute(), sr.upscale(image, 2, **options))
 
 

@@ -1,6 +1,7 @@
 """A job as a dask graph: one single-threaded task a chunk, and the model as one shared key."""
 
 import itertools
+import math
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,20 +17,23 @@ from .job import Job, run_part
 from .survey import is_dask
 from .tile import Recipe
 
-_SIDE = 512  # of a chunk, in input pixels
+_SIDE = 512  # of a chunk, in input pixels; half that where there would be too few to share out
+_FEW = 8
 
 
 def default_chunks(job: Job) -> tuple[int, ...]:
     """Output chunks of one plane each, or of several frames where planes are small."""
     axes, shape = job.recipe.axes, job.shape
-    chunks = [1] * len(shape)
+    chunks, side = [1] * len(shape), _SIDE * job.model.scale
+    if math.prod(shape) < _FEW * side**2:
+        side //= 2
     for axis in axes[:2]:
-        chunks[axis] = min(shape[axis], _SIDE * job.model.scale)
+        chunks[axis] = min(shape[axis], side)
     if axes.colour is not None:
         chunks[axes.colour] = shape[axes.colour]
     if stacks := [axis for axis in range(len(shape)) if axis not in axes]:
         longest = max(stacks, key=shape.__getitem__)
-        fitting = (_SIDE * job.model.scale) ** 2 // (chunks[axes.rows] * chunks[axes.columns])
+        fitting = side**2 // (chunks[axes.rows] * chunks[axes.columns])
         own = getattr(job.source, "chunksize", None) or getattr(job.source, "chunks", None) or shape
         chunks[longest] = min(fitting, own[longest], shape[longest])
     return tuple(chunks)

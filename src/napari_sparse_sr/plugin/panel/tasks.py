@@ -20,7 +20,8 @@ _POLL_MS = 10
 def collector_paused() -> Iterator[None]:
     """Starting up and compiling make enough objects to set off full garbage collections, each of
     which would freeze the window for as long as it takes to visit all of napari."""
-    if not gc.isenabled() or gc.get_freeze_count():  # someone else is managing it
+    # Someone else may be managing it. Python 3.12 itself freezes a few hundred objects.
+    if not gc.isenabled() or gc.get_freeze_count() > 1000:
         yield
         return
     gc.disable()
