@@ -42,7 +42,10 @@ pause(1)
 start = time.perf_counter()
 panel = viewer.window.add_plugin_dock_widget("napari-sparse-sr", "Enlarge")[1]
 print(f"Opening the panel: {1000 * (time.perf_counter() - start):.0f} ms")
-print("Getting ready (ms, longest stall):", wait(lambda: "ready" in (panel.controls.outlook.value or "ready")))
+print(
+    "Getting ready (ms, longest stall):",
+    wait(lambda: "ready" in (panel.controls.outlook.value or "ready")),
+)
 print(panel.controls.outlook.value)
 panel.controls.live.value = True
 pause(2)

@@ -72,17 +72,28 @@ class Pairs(NamedTuple):
         return self.windows @ filters.reshape(self.windows.shape[1], -1)
 
 
-def sample_pairs(examples: "Examples", count: int, span: int, work: Work) -> Pairs:
-    """`count` random patches that are whole and not flat, or as many as little data can give."""
+def _busy(windows: np.ndarray, metric: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The indices of a quarter of the windows, drawn in proportion to their features' energy."""
+    energies = np.einsum("nw,nw->n", windows @ metric, windows)
+    return np.argsort(energies / rng.exponential(size=len(windows)))[len(windows) * 3 // 4 :]
+
+
+def sample_pairs(
+    examples: "Examples", count: int, span: int, work: Work, operator: np.ndarray | None = None
+) -> Pairs:
+    """`count` random patches that are whole and not flat, or as many as little data can give.
+
+    Given the features' `operator`, patches with more in them are more likely.
+    """
+    metric = None if operator is None else (operator @ operator.T).astype(np.float32)
     side, count = window_side(span), min(count, 32 * examples.pixels)
 
     def sample(index: int) -> Pairs:
         low, _, detail, valid, gains = examples.draw((index,), 32, _CROP, 3, mixed=False)
         low, detail = low * gains[:, None, None], detail * gains[:, None, None]
         whole = sliding_window_view(valid, (span, span), (1, 2)).all(axis=(-2, -1))
-        chosen = whole & (
-            np.random.default_rng([examples.seed, index]).integers(_SHARE, size=whole.shape) == 0
-        )
+        rng = np.random.default_rng([examples.seed, index])
+        chosen = whole & (rng.integers(_SHARE, size=whole.shape) == 0)
         windows = sliding_window_view(low, (side, side), (1, 2))[chosen].reshape(-1, side**2)
         windows -= windows[:, [side**2 // 2]]
         details = np.moveaxis(
@@ -91,9 +102,12 @@ def sample_pairs(examples: "Examples", count: int, span: int, work: Work) -> Pai
             -1,
         )
         details = details.reshape(-1, (span * examples.scale) ** 2)
-        varied = np.ptp(windows.reshape(-1, side, side)[:, 3:-3, 3:-3], axis=(1, 2)) > 1e-6
+        contrasts = np.ptp(windows.reshape(-1, side, side)[:, 3:-3, 3:-3], axis=(1, 2))
+        kept = np.flatnonzero(contrasts > 1e-6)
+        if metric is not None:
+            kept = kept[_busy(windows[kept], metric, rng)]
         # With no mean in any patch, the result keeps the input's flux.
-        return Pairs(windows[varied], (details - details.mean(axis=1, keepdims=True))[varied])
+        return Pairs(windows[kept], (details - details.mean(axis=1, keepdims=True))[kept])
 
     found: list[Pairs] = []
     for part in work.stream(sample, range(8 + count // 100)):

@@ -30,12 +30,11 @@ def train(
 ) -> Arrays:
     """Eq. 6, then Eq. 8. Adapting keeps the low-resolution dictionary."""
     span = parameters.patch_size
-    pairs = gradients.sample_pairs(examples, parameters.patches, span, work)
+    operator = gradients.gradient_operator(span, examples.scale)
+    pairs = gradients.sample_pairs(examples, parameters.patches, span, work, operator)
     arrays = dict(start or {})
     if start is None:
-        filters = gradients.principal_filters(
-            pairs.windows, gradients.gradient_operator(span, examples.scale)
-        )
+        filters = gradients.principal_filters(pairs.windows, operator)
         learned = sparse_ksvd(
             pairs.features(filters),
             overcomplete_dct(parameters.atoms, filters.shape[2]),

@@ -21,7 +21,7 @@ class OmpParameters(Parameters):
 class AnrParameters(OmpParameters):
     """The same dictionary, with a regression for each atom."""
 
-    neighbours: int = option(40, "Atoms in each regression; all of them gives Eq. 11.", 1, 4096)
+    neighbours: int = option(20, "Atoms in each regression; all of them gives Eq. 11.", 1, 4096)
     ridge: float = option(0.01, "The regression's penalty (lambda).", 1e-6, 100)
 
 
