@@ -40,6 +40,7 @@ def pursuit(model):
     )
     codes = code_matrix(*calls[0](), len(atoms)), calls[1]().T
     errors = [np.square(signals - one @ atoms).sum() for one in codes]
+    assert errors[1] < 1.1 * errors[0], "SPAMS did not solve the problem, so its time means nothing"
     times = [fastest(call, 3, 0.3) for call in calls]
     return row(
         "Batch-OMP, 100,000 patches",
@@ -75,8 +76,9 @@ def coding(model):
 
 
 def plain_anr(model):
-    low, filters = omp.low_atoms(model.arrays), model.arrays["filters"]
-    regressors = anr.regressors(low, model.arrays["high_atoms"] / 9, 40, 0.01)
+    low, high = omp.low_atoms(model.arrays), model.arrays["high_atoms"] / 9
+    filters = model.arrays["filters"]
+    regressors = anr.regressors(low, high, model.parameters.neighbours, model.parameters.ridge)
     image = scene(512, np.float32)
 
     def plain():
@@ -126,15 +128,13 @@ def training(model, seconds, signals, **options):
 if __name__ == "__main__":
     for name in ("anr", "gcsc"):  # compile first
         sr.train(T91[:5], 3, method=name, atoms=32, patches=1000, iterations=1)
-    (first, first_time), (second, second_time) = (
-        timed(sr.train, T91, 3, method=name, optics=PAPERS, threads=THREADS)
-        for name in ("anr", "gcsc")
-    )
+    first, first_time = timed(sr.train, T91, 3, method="anr", optics=PAPERS, threads=THREADS)
+    rows = [pursuit(first), plain_anr(first)]
+    second, second_time = timed(sr.train, T91, 3, method="gcsc", optics=PAPERS, threads=THREADS)
     table(
         ["Problem", "Ours", "Peer", "Ratio", "Agreement"],
-        pursuit(first),
+        *rows,
         coding(second),
-        plain_anr(first),
         training(first, first_time, features(first, 130_000), mode=3, lambda1=3),
         training(second, second_time, unit_rows(features(second, 50_000))[0], mode=2, lambda1=0.05),
     )
