@@ -21,7 +21,7 @@ for scores, label, style in [
         axes.annotate(
             name,
             (speed[name], score),
-            (0, -13 if name == "FSRCNN" else 6),
+            {"FSRCNN": (0, -13), "anr-tree": (26, -3)}.get(name, (0, 6)),
             textcoords="offset points",
             ha="center",
         )
