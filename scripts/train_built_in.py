@@ -17,10 +17,11 @@ OPTICS = [
     sr.Optics(psf_sigma=0.25, noise=0),
 ]
 CAUTION = 0.9
+KEPT_PATCHES = 20_000
 PARAMETERS = {
     "anr-tree": {},
     "anr": {},
-    "gcsc": {"patches": 20_000},
+    "gcsc": {},
     "anr-cascade": {"steps": 200},
 }
 
@@ -48,6 +49,16 @@ def compact(model):
     return replace(model, arrays=arrays)
 
 
+def thinned(model):
+    """Keep only some of `gcsc`'s training patches, which were drawn in random order."""
+    if model.method != "gcsc":
+        return model
+    terms = model.arrays["code_lengths"][:KEPT_PATCHES].sum(dtype=int)
+    ends = dict.fromkeys(("features", "code_lengths"), KEPT_PATCHES)
+    ends |= dict.fromkeys(("code_indices", "code_values"), terms)
+    return replace(model, arrays={name: a[: ends.get(name)] for name, a in model.arrays.items()})
+
+
 def training_images(folder):
     """The images in the folder's subfolders, with every other photo, so that no kind dominates."""
     kinds = sorted(filter(Path.is_dir, Path(folder).iterdir()))
@@ -63,5 +74,5 @@ if __name__ == "__main__":
     for method in sys.argv[2:] or PARAMETERS:
         for scale in BUILT_IN_SCALES:
             model = sr.train(images, scale, method=method, optics=OPTICS, **PARAMETERS[method])
-            compact(tempered(model)).save(built_in_path(method, scale), overwrite=True)
+            thinned(compact(tempered(model))).save(built_in_path(method, scale), overwrite=True)
             print(method, scale, model.report, flush=True)
