@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from protocol import cropped, planes, table, timed
 
 import napari_sparse_sr as sr
@@ -53,6 +54,23 @@ def built_in_models(truths):
     table(["Built-in", "Case", *KINDS, "Mean", "Worst image"], *rows)
 
 
+def small(truths):
+    """Random crops, each enlarged alone, so that its noise is estimated from little."""
+    rng, rows, model = np.random.default_rng(0), [], built_in("anr-tree", 3)
+    for side in (32, 64):
+        views = [[sliding_window_view(t, (3 * side,) * 2) for t in kind] for kind in truths]
+        chosen = [kind[at % len(kind)] for kind in views for at in range(50)]
+        crops = [view[tuple(rng.integers(view.shape[:2]))] for view in chosen]
+        crops = [(crop - crop.min()) * (255 / np.ptp(crop)) for crop in crops]
+        gains = np.array(
+            [[gain(c, recorded(c, *noise), model) for noise in CASES.values()] for c in crops]
+        )
+        rows.append(
+            [side, f"{gains.mean():+.2f}", f"{gains.min():+.2f}", f"{(gains < -0.1).mean():.1%}"]
+        )
+    table(["Input side", "Mean", "Worst", "Below -0.1"], *rows)
+
+
 def matched(truths):
     rows = []
     for noise in (0, 3):
@@ -82,6 +100,6 @@ def adapted(truths):
 
 if __name__ == "__main__":
     clean = [[cropped(plane, 3) for plane in planes(f"test/{kind}")] for kind in KINDS]
-    for part in (built_in_models, matched, adapted):
+    for part in (built_in_models, small, matched, adapted):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part(clean)
