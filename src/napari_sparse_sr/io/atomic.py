@@ -13,7 +13,7 @@ def check_target(path: Path, overwrite: bool, size: int = 0) -> None:
     if not path.parent.is_dir():
         raise FileNotFoundError(f"The folder {path.parent} does not exist. Create it first.")
     if path.exists() and not overwrite:
-        raise FileExistsError(f"{path} exists. Choose another name, or ask to overwrite it.")
+        raise FileExistsError(f"{path} exists. Choose another name, or use the overwrite option.")
     if (
         path.is_dir()
         and any(path.iterdir())
