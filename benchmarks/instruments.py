@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from protocol import cropped, planes, table, timed
+from protocol import cropped, planes, stretched, table, timed
 
 import napari_sparse_sr as sr
 from napari_sparse_sr.imaging.metrics import psnr
@@ -60,8 +60,7 @@ def small(truths):
     for side in (32, 64):
         views = [[sliding_window_view(t, (3 * side,) * 2) for t in kind] for kind in truths]
         chosen = [kind[at % len(kind)] for kind in views for at in range(50)]
-        crops = [view[tuple(rng.integers(view.shape[:2]))] for view in chosen]
-        crops = [(crop - crop.min()) * (255 / np.ptp(crop)) for crop in crops]
+        crops = [stretched(view[tuple(rng.integers(view.shape[:2]))]) for view in chosen]
         gains = np.array(
             [[gain(c, recorded(c, *noise), model) for noise in CASES.values()] for c in crops]
         )

@@ -32,15 +32,18 @@ def paper_set(name):
     return images
 
 
+def stretched(plane):
+    """Scaled to fill 0..255."""
+    return np.float32((plane - plane.min()) * 255 / np.ptp(plane))
+
+
 def planes(folder):
     """Every grey plane and band of a folder's images, each stretched to 0..255."""
     found = []
     for path in list_images(DATA / folder):
         image = sr.open_image(path)
         stack = grey_planes(image.data, image.axes, None)
-        found += [
-            np.float32((p - p.min()) * 255 / np.ptp(p)) for p in stack.reshape(-1, *stack.shape[2:])
-        ]
+        found += map(stretched, stack.reshape(-1, *stack.shape[2:]))
     return found
 
 

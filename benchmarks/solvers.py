@@ -129,6 +129,7 @@ if __name__ == "__main__":
     for name in ("anr", "gcsc"):  # compile first
         sr.train(T91[:5], 3, method=name, atoms=32, patches=1000, iterations=1)
     first, first_time = timed(sr.train, T91, 3, method="anr", optics=PAPERS, threads=THREADS)
+    # SPAMS's `omp` returned empty codes when called after a full `gcsc` training, so it goes first.
     rows = [pursuit(first), plain_anr(first)]
     second, second_time = timed(sr.train, T91, 3, method="gcsc", optics=PAPERS, threads=THREADS)
     table(
