@@ -6,13 +6,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from protocol import PAPERS, fastest, paper_set, scene, table, timed
 
 import napari_sparse_sr as sr
+from napari_sparse_sr.core.work import Work
 from napari_sparse_sr.imaging.resample import bicubic
 from napari_sparse_sr.methods import anr, gcsc, omp
 from napari_sparse_sr.sparse.codes import Dictionary, unit_rows
 from napari_sparse_sr.sparse.elastic_net import elastic_net
 from napari_sparse_sr.sparse.ksvd import code_matrix
 from napari_sparse_sr.sparse.omp import batch_omp
-from napari_sparse_sr.work import Work
 
 THREADS = 2
 T91 = list(paper_set("T91").values())

@@ -6,9 +6,9 @@ from scipy.ndimage import correlate1d
 from sklearn.linear_model import Lasso, orthogonal_mp
 
 from napari_sparse_sr.imaging.resample import bicubic
+from napari_sparse_sr.kernels.patches import banded, unbanded
+from napari_sparse_sr.kernels.tables import Tables
 from napari_sparse_sr.methods.omp import low_atoms
-from napari_sparse_sr.methods.patches import banded, unbanded
-from napari_sparse_sr.methods.tables import Tables
 from napari_sparse_sr.simd.integers import LIMIT
 
 

@@ -5,7 +5,7 @@ from scenes import binned, spot, texture
 from scipy import ndimage
 
 from napari_sparse_sr import Optics
-from napari_sparse_sr.engine.geometry import Axes
+from napari_sparse_sr.core.axes import Axes
 from napari_sparse_sr.engine.survey import sample_blocks
 from napari_sparse_sr.imaging.noise import cut_blocks, estimate_noise
 from napari_sparse_sr.imaging.recording import Recorder

@@ -11,8 +11,8 @@ from scenes import binned, camera, gain, small_model, texture
 import napari_sparse_sr as sr
 from napari_sparse_sr.imaging.resample import bicubic
 from napari_sparse_sr.io.model_file import built_in
+from napari_sparse_sr.kernels.screening import Screen, nearest_anchor
 from napari_sparse_sr.methods import gradients
-from napari_sparse_sr.methods.screening import Screen, nearest_anchor
 from napari_sparse_sr.simd.arrays import aligned_zeros, padded
 
 

@@ -3,6 +3,7 @@ import pytest
 from sklearn.linear_model import Lasso, orthogonal_mp
 from sklearn.neighbors import NearestNeighbors
 
+from napari_sparse_sr.core.work import Work
 from napari_sparse_sr.simd.arrays import padded
 from napari_sparse_sr.sparse.codes import Dictionary, unit_rows
 from napari_sparse_sr.sparse.elastic_net import elastic_net
@@ -10,7 +11,6 @@ from napari_sparse_sr.sparse.feature_sign import feature_sign
 from napari_sparse_sr.sparse.ksvd import code_matrix
 from napari_sparse_sr.sparse.neighbours import NeighbourIndex
 from napari_sparse_sr.sparse.omp import batch_omp
-from napari_sparse_sr.work import Work
 
 
 def unit(rng, *shape):

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from napari_sparse_sr.core.work import SERIAL, Work
 from napari_sparse_sr.sparse.codes import unit_rows
 from napari_sparse_sr.sparse.geometric import cluster_centres, learn, make_objective
 from napari_sparse_sr.sparse.ksvd import overcomplete_dct, sparse_ksvd
 from napari_sparse_sr.sparse.lagrange_dual import bounded_atoms
 from napari_sparse_sr.sparse.neighbours import laplacian, self_similarity
-from napari_sparse_sr.work import SERIAL, Work
 
 
 def planted_signals(rng, atoms, count, sparsity):

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.geometry import Axes, whole
+from ..core.axes import Axes, whole
+from ..core.work import Progress, Work, available_threads
 from ..imaging.noise import Noise
 from ..io.model_file import StoredModel, built_in, load
 from ..methods import DEFAULT_METHOD
 from ..methods.model import SCALES
-from ..work import Progress, Work, available_threads
 
 MAX_THREADS = 1024
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.geometry import Axes
+from ..core.axes import Axes
+from ..core.work import Progress, Work
 from ..imaging.metrics import psnr, ssim
 from ..imaging.recording import Recorder, add_noise
 from ..methods.model import Model, Report, Score
-from ..work import Progress, Work
+from ..training.pairs import check_pairs, read_pairs
+from ..training.sheets import check_sources, filled, read_planes, sample_windows, spread
 from . import checks
-from .pairs import check_pairs, read_pairs
-from .sheets import check_sources, filled, read_planes, sample_windows, spread
 from .upscaling import make_job
 
 _BUDGET, _SIDE = 4_000_000, 1536  # pixels scored of each image, and a window's side

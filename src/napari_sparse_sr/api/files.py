@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
+from ..core.calibration import CalibratedImage, Calibration, Output
+from ..core.work import Progress, Work
 from ..engine.job import Job
 from ..engine.stream import cluster_blocks, stream_blocks
 from ..io.atomic import check_target
-from ..io.calibration import CalibratedImage, Calibration, Output
 from ..io.chunked import FileArray, Reader
 from ..io.images import output_format, read_image, read_recent, write_image
 from ..methods.model import Model
-from ..work import Progress, Work
 from . import checks
 from .upscaling import make_job
 

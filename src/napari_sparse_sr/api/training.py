@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ..core.work import Progress, Work
 from ..imaging.noise import cut_blocks, estimate_noise
 from ..imaging.optics import Optics
 from ..io.model_file import StoredModel
 from ..methods import DEFAULT_METHOD, find_method
-from ..methods.examples import Examples, Sheet
 from ..methods.model import Model, Report
-from ..work import Progress, Work
+from ..training.examples import Examples, Sheet
+from ..training.pairs import paired_sheets
+from ..training.sheets import as_planes, check_sources, hold_out, sample_sheets
 from . import checks
 from .evaluating import score_cases, simulate
-from .pairs import paired_sheets
-from .sheets import as_planes, check_sources, hold_out, sample_sheets
 
 _CONVINCING = 0.3  # held-out decibels over the built-in model that earn an adapted one full trust
 # With the built-in model's own optics, what an image teaches holds at a coarser scale than the

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..core.axes import Axes, whole
+from ..core.work import Progress
 from ..engine import survey
-from ..engine.geometry import Axes, whole
 from ..engine.job import Job
 from ..engine.tile import Recipe
 from ..imaging.noise import estimate_noise
 from ..methods.model import Model
-from ..work import Progress
 from . import checks
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..imaging.box import Box
+from ..core.axes import spans
+from ..core.box import Box
+from ..core.work import Work
 from ..methods.model import Model
-from ..work import Work
-from .geometry import spans
 from .tile import Recipe, enlarge_tile
 
 _SMALLEST_SHARE = 48 * 48  # input pixels that are worth a thread

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.axes import luma
+from ..core.work import SERIAL, Work
 from ..imaging.gaps import with_nan
 from ..imaging.recording import Recorder
-from ..work import SERIAL, Work
-from .geometry import luma
 from .job import Job
 from .survey import read_all
 

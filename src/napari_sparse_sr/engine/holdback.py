@@ -4,12 +4,12 @@ import weakref
 
 import numpy as np
 
-from ..imaging.box import Box
+from ..core.box import Box
+from ..core.work import SERIAL
 from ..imaging.resample import box_sum, interpolate
 from ..methods.base import Window
 from ..methods.model import Model
 from ..simd.jit import kernel
-from ..work import SERIAL
 from .cells import adjust, spread_cells, sum_cells
 
 RADIUS = 2  # of the neighbourhood whose detail is weighed, in input pixels

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.axes import whole
+from ..core.work import SERIAL, Work
 from ..methods.model import Model
-from ..work import SERIAL, Work
 from .blocks import enlarge_block
-from .geometry import whole
 from .survey import read_all
 from .tile import Recipe
 

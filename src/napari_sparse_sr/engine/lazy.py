@@ -11,8 +11,8 @@ import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
+from ..core.axes import spans
 from ..methods.model import Model
-from .geometry import spans
 from .job import Job, run_part
 from .survey import is_dask
 from .tile import Recipe

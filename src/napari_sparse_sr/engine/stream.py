@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..work import Work
-from .geometry import spans
+from ..core.axes import spans
+from ..core.work import Work
 from .job import Job
 
 Index = tuple[slice, ...]

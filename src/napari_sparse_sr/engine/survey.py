@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..core.axes import Axes, luma
 from ..imaging.gaps import with_nan
 from ..imaging.noise import cut_blocks, usable_blocks
-from .geometry import Axes, luma
 
 _SIDE = 64
 _FIRST, _MOST = 16, 96  # windows read; the rest only where gaps or saturation spoil the first

@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ..imaging.box import Box
+from ..core.axes import Axes, luma
+from ..core.box import Box
+from ..core.work import Work
 from ..imaging.gaps import fill, find_missing, representable
 from ..imaging.noise import Noise, precision_map
 from ..imaging.resample import REACH, cut, interpolate
 from ..methods.base import Window
 from ..methods.model import Model
-from ..work import Work
 from . import cells, holdback, quantise
-from .geometry import Axes, luma
 
 _HUGE = 2.0**100  # larger values could overflow float32 on their way through a kernel
 

@@ -15,8 +15,8 @@ from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.windows import Window
 
+from ..core.calibration import Axis, CalibratedImage, Calibration, Channel, Georeference, Output
 from ..imaging.gaps import representable
-from .calibration import Axis, CalibratedImage, Calibration, Channel, Georeference, Output
 from .chunked import FileArray, Reader
 from .units import unit_name
 

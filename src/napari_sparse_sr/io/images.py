@@ -5,9 +5,9 @@ import warnings
 from functools import lru_cache
 from pathlib import Path
 
-from ..work import Work
+from ..core.calibration import CalibratedImage, Output
+from ..core.work import Work
 from .atomic import check_target, replacing
-from .calibration import CalibratedImage, Output
 
 TIFF = (".tif", ".tiff", ".btf", ".tf8")
 READABLE = (*TIFF, ".zarr", ".png", ".jpg", ".jpeg", ".bmp", ".jp2", ".j2k")

@@ -9,11 +9,18 @@ import numpy as np
 import zarr
 from zarr.codecs import BloscCodec
 
+from ..core.calibration import (
+    Axis,
+    CalibratedImage,
+    Calibration,
+    Channel,
+    Output,
+    name_unknown_axes,
+)
+from ..core.work import Work
 from ..engine.pyramid import halve, level_count
 from ..engine.stream import block_indices
 from ..imaging.gaps import representable
-from ..work import Work
-from .calibration import Axis, CalibratedImage, Calibration, Channel, Output, name_unknown_axes
 from .chunked import FileArray, Reader
 from .units import UNITS, unit_name
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .calibration import CalibratedImage, Calibration, Output
+from ..core.calibration import CalibratedImage, Calibration, Output
 
 _PNG_BYTES = 2**30  # a PNG is put together in memory
 

@@ -10,8 +10,8 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC
 
+from ..core.calibration import CalibratedImage, Calibration, Output, name_unknown_axes
 from . import tiff_metadata
-from .calibration import CalibratedImage, Calibration, Output, name_unknown_axes
 from .chunked import EAGER_BYTES, FileArray, Reader
 from .photo import read_photo
 

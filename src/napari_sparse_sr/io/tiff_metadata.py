@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from .calibration import Axis, Calibration, Channel, Output
+from ..core.calibration import Axis, Calibration, Channel, Output
 from .units import UNITS, metres, unit_name
 
 _OME_STEPS = {

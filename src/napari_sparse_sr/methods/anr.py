@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .anchored import sweep
+from ..kernels.anchored import sweep
+from ..kernels.patches import Assembly, banded, fold
+from ..kernels.screening import Screen
+from ..kernels.tables import Tables
+from ..kernels.taps import Reading, Taps
 from .base import Arrays, Enlarger, Window
 from .omp import atoms, check, low_atoms, train
 from .parameters import AnrParameters
-from .patches import Assembly, banded, fold
-from .screening import Screen
-from .tables import Tables
-from .taps import Reading, Taps
 
 __all__ = ["atoms", "check", "prepare", "train"]
 

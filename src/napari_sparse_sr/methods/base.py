@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..imaging.box import Box, turned
-from ..work import Work
+from ..core.box import Box, turned
+from ..core.work import Work
 
 if TYPE_CHECKING:
-    from .examples import Examples
+    from ..training.examples import Examples
 
 Arrays = Mapping[str, np.ndarray]
 

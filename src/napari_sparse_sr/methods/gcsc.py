@@ -4,22 +4,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..core.work import SERIAL, Work
+from ..kernels.patches import Assembly, banded, fold, overlap_add
+from ..kernels.taps import Reading, Taps, project
 from ..simd.arrays import aligned_zeros
 from ..simd.jit import kernel
 from ..sparse.codes import Dictionary, combine_dense, unit_rows
 from ..sparse.elastic_net import elastic_net
 from ..sparse.neighbours import NeighbourIndex, similarity_weights
-from ..work import SERIAL, Work
 from . import gradients
 from .base import Arrays, Enlarger, Window, expect, length
 from .parameters import GcscParameters
-from .patches import Assembly, banded, fold, overlap_add
-from .taps import Reading, Taps, project
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from .examples import Examples
+    from ..training.examples import Examples
 
 SPAN = 3
 _ZOOM = 2  # features are taken from a 3x3 patch enlarged to 6x6

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..core.work import Work
 from ..imaging.resample import bicubic
-from ..work import Work
-from .patches import from_cells, to_cells
+from ..kernels.patches import from_cells, to_cells
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from .examples import Examples
+    from ..training.examples import Examples
 
 _KEPT_ENERGY = 0.999
 _CROP = 24

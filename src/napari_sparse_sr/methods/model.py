@@ -80,6 +80,11 @@ class Model:
     arrays: Mapping[str, np.ndarray] = field(repr=False)
     report: Report | None = None
 
+    @property
+    def factors(self) -> tuple[int, int]:
+        """How much it enlarges a plane's rows and its columns."""
+        return self.scale, self.scale
+
     def describe(self) -> dict[str, Any]:
         """Everything but the arrays, as plain data."""
         return {

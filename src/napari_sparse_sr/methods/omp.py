@@ -4,19 +4,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..core.work import Work
+from ..kernels.patches import Assembly, banded, fold, overlap_add
+from ..kernels.taps import Reading, Taps, project
 from ..simd.arrays import LANES, aligned_zeros, padded
 from ..sparse.codes import Dictionary, combine
 from ..sparse.ksvd import SparseDictionary, code_matrix, overcomplete_dct, sparse_ksvd
 from ..sparse.omp import batch_omp
-from ..work import Work
 from . import gradients
 from .base import Arrays, Enlarger, Window, expect, length
 from .parameters import OmpParameters
-from .patches import Assembly, banded, fold, overlap_add
-from .taps import Reading, Taps, project
 
 if TYPE_CHECKING:
-    from .examples import Examples
+    from ..training.examples import Examples
 
 
 def low_atoms(arrays: Arrays) -> np.ndarray:

@@ -11,13 +11,13 @@ import numpy as np
 from ..api import checks
 from ..api.files import record
 from ..api.upscaling import make_job
+from ..core.calibration import Calibration
+from ..core.work import Progress, Work
 from ..engine.difference import KINDS, Difference
 from ..engine.job import Job
 from ..engine.lazy import default_chunks, from_parts, to_dask
 from ..engine.stream import stream_blocks
-from ..io.calibration import Calibration
 from ..methods.model import Model
-from ..work import Progress, Work
 from . import display, metadata
 from .metadata import LayerData
 from .snapshot import Snapshot

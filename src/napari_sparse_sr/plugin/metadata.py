@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..io.calibration import Axis, Calibration, Channel
+from ..core.calibration import Axis, Calibration, Channel
 from ..io.units import unit_name
 
 KEY = "sparse_sr"  # in a layer's metadata

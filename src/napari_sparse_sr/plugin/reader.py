@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ..core.calibration import CalibratedImage, Channel
 from ..engine.survey import read_all, spread_windows
 from ..imaging.gaps import with_nan
-from ..io.calibration import CalibratedImage, Channel
 from ..io.images import read_image
 from ..io.model_file import SUFFIX, load
 from ..methods.model import Model

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..io.calibration import Axis, CalibratedImage, Calibration, Channel, Georeference
+from ..core.calibration import Axis, CalibratedImage, Calibration, Channel, Georeference
 from .metadata import LayerData
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..api import checks
-from ..api.sheets import Source
-from ..engine.geometry import Axes
-from ..io.calibration import CalibratedImage, Calibration, Channel
+from ..core.axes import Axes
+from ..core.calibration import CalibratedImage, Calibration, Channel
 from ..io.images import is_image, read_recent
+from ..training.sheets import Source
 from . import metadata
 from .snapshot import Snapshot
 

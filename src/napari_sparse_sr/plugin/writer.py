@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..api.checks import check_image
+from ..core.calibration import Axis, Calibration, Channel, Output
+from ..core.work import Work
 from ..engine.stream import stream_blocks
 from ..engine.survey import read_all
-from ..io.calibration import Axis, Calibration, Channel, Output
 from ..io.images import check_output, output_format, write_image
-from ..work import Work
 from . import metadata
 from .metadata import LayerData
 

@@ -7,6 +7,7 @@ That equation is piecewise linear and has only as many unknowns as a signal has 
 
 import numpy as np
 
+from ..core.work import SERIAL, Work
 from ..simd.arrays import LANES, aligned_zeros, padded, round_up
 from ..simd.jit import kernel, step
 from ..simd.linalg import add_scaled, clear, dot, eliminate, multiply_row
@@ -21,7 +22,6 @@ from ..simd.vector import (
     store,
     total,
 )
-from ..work import SERIAL, Work
 from .codes import Dictionary
 from .feature_sign import feature_sign
 

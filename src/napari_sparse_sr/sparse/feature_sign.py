@@ -6,10 +6,10 @@ Eq. 13 is `|x - s D|^2 + ridge |s|^2 + s . h + penalty |s|_1`. Up to a constant 
 
 import numpy as np
 
+from ..core.work import SERIAL, Work
 from ..simd.arrays import LANES, aligned_zeros, padded
 from ..simd.jit import kernel, step
 from ..simd.linalg import add_scaled, largest, multiply_row
-from ..work import SERIAL, Work
 from . import cholesky
 from .codes import Dictionary
 

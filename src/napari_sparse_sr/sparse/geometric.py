@@ -7,10 +7,10 @@ import scipy.sparse
 from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
+from ..core.work import SERIAL, Work
 from ..simd.arrays import aligned_zeros
 from ..simd.jit import kernel
 from ..simd.linalg import add_scaled
-from ..work import SERIAL, Work
 from .codes import Dictionary, unit_rows
 from .feature_sign import feature_sign
 from .lagrange_dual import bounded_atoms

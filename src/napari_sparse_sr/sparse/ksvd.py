@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
+from ..core.work import SERIAL, Work
 from ..simd.arrays import LANES, aligned_zeros, padded
 from ..simd.jit import kernel, step
 from ..simd.linalg import add_scaled, clear, dot, multiply_row
-from ..work import SERIAL, Work
 from .codes import Dictionary, combine, combine_row, unit_rows
 from .omp import batch_omp, pursue
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from ..work import SERIAL, Work
+from ..core.work import SERIAL, Work
 
 _TOLERANCE = 1e-5  # of the squared atom lengths, relative to the bound
 _STEPS = 60

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..core.work import SERIAL, Work
 from ..simd.arrays import LANES, aligned_zeros, padded, round_up
 from ..simd.jit import kernel, step
 from ..simd.linalg import GROUP, multiply_group
 from ..simd.vector import greater_bits, load, splat
-from ..work import SERIAL, Work
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ..core.work import SERIAL, Work
 from ..simd.arrays import aligned_zeros, padded
 from ..simd.jit import kernel, step
 from ..simd.linalg import GROUP, add_scaled, largest, multiply_group
-from ..work import SERIAL, Work
 from . import cholesky
 from .codes import Dictionary
 

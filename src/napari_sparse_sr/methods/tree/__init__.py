@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...core.work import Work
+from ...kernels.patches import fold, with_mirrored_edges
 from ...simd.arrays import LANES
-from ...work import Work
 from ..base import Arrays, Enlarger, Window, expect, length
 from ..gradients import as_images
 from ..parameters import TreeParameters
-from ..patches import fold, with_mirrored_edges
 from .stage import REACH, ROUTING, SIDE, SPAN, Runner, Stage, context_side
 
 if TYPE_CHECKING:
-    from ..examples import Examples
+    from ...training.examples import Examples
 
 _PIXELS_A_STEP = 400  # of training images: more steps than that would only repeat them
 _JOINT = 0.6  # further steps, as a share, for the average of several turns

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...imaging.box import Box, turned
+from ...core.box import Box, turned
+from ...kernels.anchored import Trace
+from ...kernels.patches import vector_offsets
 from ...simd.arrays import LANES
-from ..anchored import Trace
-from ..patches import vector_offsets
 from .refit import Samples
 from .stage import REACH, SPAN
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.work import Work
 from ...simd.arrays import round_up
-from ...work import Work
+from ...training.examples import Examples
 from ..base import Window
-from ..examples import Examples
 from .batch import ANCHORS, CROP, FRAME, INNER, MARGIN, PIECE, Batch
 from .refit import Regressors
 from .seed import grow_tree, principal_filters, sample_inputs

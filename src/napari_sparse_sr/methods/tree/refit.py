@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.work import Work
+from ...kernels.patches import banded, to_cells, unbanded
+from ...kernels.tables import Tables, pack_one
 from ...simd.arrays import LANES, aligned_zeros, round_up
 from ...simd.jit import kernel, step
 from ...simd.linalg import GROUP, add_scaled, clear, dot, eliminate, multiply_group
 from ...simd.vector import load, poke, store
-from ...work import Work
-from ..patches import banded, to_cells, unbanded
-from ..tables import Tables, pack_one
 from .stage import SPAN
 
 _PIXELS = 64  # gathered at once

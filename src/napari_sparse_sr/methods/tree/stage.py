@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...imaging.box import turned
+from ...core.box import turned
+from ...kernels.anchored import Trace, sweep
+from ...kernels.blending import Blend
+from ...kernels.patches import Assembly, banded
+from ...kernels.routing import Router
+from ...kernels.tables import Tables
+from ...kernels.taps import Reading, Taps
 from ...simd.arrays import LANES, padded
-from ..anchored import Trace, sweep
 from ..base import Window
-from ..blending import Blend
-from ..patches import Assembly, banded
-from ..routing import Router
-from ..tables import Tables
-from ..taps import Reading, Taps
 
 SIDE = 7  # of the window of input pixels that features read
 REACH = SIDE // 2

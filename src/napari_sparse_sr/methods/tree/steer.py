@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...kernels.routing import Router, child_scores
 from ...simd.arrays import LANES, aligned_zeros, padded
 from ...simd.jit import kernel, step
 from ...simd.linalg import GROUP, add_scaled, clear, dot, largest, multiply_group
 from ...simd.vector import largest_lane, store
-from ..routing import Router, child_scores
 from .refit import Regressors, Samples, gather_residual
 from .stage import ROUTING, SIDE, Runner, Stage
 

@@ -12,11 +12,11 @@ import numpy as np
 from ...api import checks, evaluating, training
 from ...api.files import open_images
 from ...api.upscaling import upscale
+from ...core.work import Work
 from ...io.images import list_images
 from ...io.model_file import SUFFIX, StoredModel, load
 from ...io.units import metres
 from ...methods.model import Model
-from ...work import Work
 from ..layers import Plan
 from ..metadata import LayerData
 from ..reader import mosaic, read_layers

@@ -9,8 +9,8 @@ import napari
 from magicgui.widgets import Container
 from qtpy.QtWidgets import QApplication
 
+from ...core.work import Progress
 from ...methods import METHODS
-from ...work import Progress
 from ..metadata import KEY, MODEL_KEY, LayerData
 from ..snapshot import Snapshot
 from . import viewing

@@ -11,7 +11,7 @@ from typing import Any
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from ...work import Cancelled, Progress, Work
+from ...core.work import Cancelled, Progress, Work
 
 _POLL_MS = 10
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..imaging.box import Box
+from ..core.box import Box
 from ..simd.arrays import LANES, aligned_zeros, round_up
 from ..simd.jit import kernel, step
 from ..simd.linalg import GROUP

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..methods.examples import Sheet
-from ..work import Work
+from ..core.work import Work
+from .examples import Sheet
 from .sheets import Source, filled, make_sheet, read_planes, sample_windows, shares, spread
 
 

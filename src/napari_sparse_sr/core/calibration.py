@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.geometry import Axes
+from .axes import Axes
 
 
 class Axis(NamedTuple):

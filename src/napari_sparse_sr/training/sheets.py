@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.geometry import Axes
+from ..api import checks
+from ..core.axes import Axes
+from ..core.work import Work
 from ..engine.survey import grey_planes, read_all, spread_windows
-from ..methods.examples import Sheet
-from ..work import Work
-from . import checks
+from .examples import Sheet
 
 _SIDE = 768  # of a sheet, at most
 _BUDGET = 24_000_000  # pixels kept, however many are given

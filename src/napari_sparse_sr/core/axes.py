@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..imaging.box import Box
+from .box import Box
 
 
 class Axes(NamedTuple):

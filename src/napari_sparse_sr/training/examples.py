@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..imaging.box import turned
+from ..core.box import turned
 from ..imaging.noise import Noise, cut_blocks, estimate_noise, variance_map
 from ..imaging.optics import Optics
 from ..imaging.recording import Recorder
 from ..imaging.resample import cut, interpolate, shrink
-from .patches import to_cells
+from ..kernels.patches import to_cells
 
 _RESCALINGS = (0.9, 0.8, 0.7, 0.6, 0.5)
 _PLENTY = 12_000_000  # fine pixels that need no rescaled copies, which are sharper than life

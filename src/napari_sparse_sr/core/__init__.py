@@ -1,0 +1,1 @@
+"""What every part shares: images, grids, boxes, errors and threads."""

@@ -1,0 +1,1 @@
+"""The compiled steps of a stage: project, route, regress and accumulate."""
