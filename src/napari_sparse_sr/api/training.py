@@ -14,6 +14,7 @@ from ..imaging.optics import Optics
 from ..io.model_file import StoredModel
 from ..methods import DEFAULT_METHOD, find_method
 from ..methods.model import Model, Report
+from ..training import fit
 from ..training.examples import Examples, Sheet
 from ..training.pairs import paired_sheets
 from ..training.sheets import as_planes, check_sources, hold_out, sample_sheets
@@ -90,8 +91,12 @@ def train(
 
     with threadpool_limits(1):
         examples = Examples(training, scale, instruments, seed)
-        arrays = chosen.implementation.train(
-            examples, settings, work.part(0.02, 0.97), None if start is None else start.arrays
+        arrays = fit(
+            method,
+            examples,
+            settings,
+            work.part(0.02, 0.97),
+            None if start is None else start.arrays,
         )
     contrast = float(np.median([sheet.unit for sheet in training]))
     model = StoredModel(method, scale, settings, instruments[0], contrast, arrays)

@@ -24,7 +24,7 @@ class Method(NamedTuple):
 
     @property
     def implementation(self) -> Implementation:
-        """The module that trains and runs it."""
+        """The module that runs it."""
         return cast(Implementation, importlib.import_module(f".{self.module}", __name__))
 
     def configure(self, values: dict[str, Any]) -> Any:

@@ -8,10 +8,10 @@ from ..kernels.screening import Screen
 from ..kernels.tables import Tables
 from ..kernels.taps import Reading, Taps
 from .base import Arrays, Enlarger, Window
-from .omp import atoms, check, low_atoms, train
+from .omp import atoms, check, low_atoms
 from .parameters import AnrParameters
 
-__all__ = ["atoms", "check", "prepare", "train"]
+__all__ = ["atoms", "check", "prepare"]
 
 
 def ridge_projection(low: np.ndarray, high: np.ndarray, ridge: float) -> np.ndarray:

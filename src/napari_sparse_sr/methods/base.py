@@ -3,15 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ..core.box import Box, turned
 from ..core.work import Work
-
-if TYPE_CHECKING:
-    from ..training.examples import Examples
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -54,11 +51,6 @@ class Enlarger(NamedTuple):
 
 class Implementation(Protocol):
     """A module that implements a method."""
-
-    def train(
-        self, examples: "Examples", parameters: Any, work: Work, start: Arrays | None
-    ) -> Arrays:
-        """The arrays to store, learned from scratch or adapted from `start`."""
 
     def check(self, arrays: Arrays, scale: int, parameters: Any) -> None:
         """Raise `ValueError` unless the arrays are safe for the kernels to read."""

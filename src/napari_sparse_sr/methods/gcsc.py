@@ -1,7 +1,5 @@
 """Geometry-constrained sparse coding: Algorithm 2 of Lu et al."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ..core.work import SERIAL, Work
@@ -16,13 +14,7 @@ from . import gradients
 from .base import Arrays, Enlarger, Window, expect, length
 from .parameters import GcscParameters
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-    from ..training.examples import Examples
-
 SPAN = 3
-_ZOOM = 2  # features are taken from a 3x3 patch enlarged to 6x6
 
 
 class Coder:
@@ -69,63 +61,6 @@ def _mix_codes(
             patch = nearest[row, rank]
             for term in range(starts[patch], starts[patch + 1]):
                 out[row, indices[term]] += weights[row, rank] * values[term]
-
-
-def _learn_low(
-    signals: np.ndarray, parameters: GcscParameters, seed: int, work: Work
-) -> tuple[Arrays, "csr_array"]:
-    """Step 1, Eq. 8. Returns the arrays that coding needs, and the training codes."""
-    from ..sparse.geometric import cluster_centres, learn, make_objective
-
-    centres = cluster_centres(signals, parameters.atoms, seed, work)
-    weights = parameters.penalty, parameters.alpha, parameters.beta
-    objective = make_objective(
-        signals, centres, weights, parameters.neighbours, parameters.bandwidth, work
-    )
-    low, codes = learn(objective, centres, parameters.iterations, work)
-    arrays = {
-        "low_atoms": low,
-        "features": signals.astype(np.float16),
-        "code_lengths": np.diff(codes.indptr).astype(np.uint16),
-        "code_indices": codes.indices.astype(np.uint16),
-        "code_values": codes.data.astype(np.float16),
-    }
-    return arrays, codes
-
-
-def train(
-    examples: "Examples", parameters: GcscParameters, work: Work, start: Arrays | None
-) -> Arrays:
-    """Step 1: the coupled dictionaries. Adapting keeps the low-resolution one."""
-    import scipy.sparse
-
-    from ..sparse.lagrange_dual import bounded_atoms
-
-    pairs = gradients.sample_pairs(examples, parameters.patches, SPAN, work)
-    if start is None:
-        shapes = unit_rows(pairs.windows)[0]
-        filters = gradients.principal_filters(shapes, gradients.gradient_operator(SPAN, _ZOOM))
-        signals, lengths = unit_rows(pairs.features(filters))
-        arrays, codes = _learn_low(signals, parameters, examples.seed, work)
-    else:
-        arrays, filters = start, start["filters"]
-        signals, lengths = unit_rows(pairs.features(filters))
-        codes = scipy.sparse.csr_array(
-            Coder(start, parameters)(signals, work)[:, : parameters.atoms]
-        )
-    targets = pairs.details
-    if parameters.target == "mean-removed":
-        targets = targets + pairs.windows @ gradients.mean_removed_bicubic(SPAN, examples.scale)
-    targets = targets / lengths[:, None]
-    if parameters.bounded:
-        high = bounded_atoms((codes.T @ codes).toarray(), codes.T @ targets, 1.0, work=work)[0]
-    else:
-        # Least squares in the image's units: unit features make faint patches as heavy as edges.
-        weights = lengths[:, None] / lengths.mean()
-        high = gradients.high_atoms(
-            codes.multiply(weights).tocsr(), targets * weights, arrays.get("high_atoms")
-        )
-    return {**arrays, "filters": filters, "high_atoms": high.astype(np.float32)}
 
 
 def check(arrays: Arrays, scale: int, parameters: GcscParameters) -> None:

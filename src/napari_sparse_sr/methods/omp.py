@@ -1,59 +1,22 @@
 """Zhang and Xie's sparse dictionary, and their method (i): Batch-OMP on every patch."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from ..core.work import Work
 from ..kernels.patches import Assembly, banded, fold, overlap_add
 from ..kernels.taps import Reading, Taps, project
 from ..simd.arrays import LANES, aligned_zeros, padded
 from ..sparse.codes import Dictionary, combine
-from ..sparse.ksvd import SparseDictionary, code_matrix, overcomplete_dct, sparse_ksvd
+from ..sparse.ksvd import SparseDictionary, overcomplete_dct
 from ..sparse.omp import batch_omp
 from . import gradients
 from .base import Arrays, Enlarger, Window, expect, length
 from .parameters import OmpParameters
-
-if TYPE_CHECKING:
-    from ..training.examples import Examples
 
 
 def low_atoms(arrays: Arrays) -> np.ndarray:
     """Eq. 2: the dictionary `Phi A`."""
     sparse = SparseDictionary(arrays["atom_indices"], arrays["atom_values"].astype(np.float32))
     return sparse.atoms(overcomplete_dct(len(sparse.indices), arrays["filters"].shape[2]))
-
-
-def train(
-    examples: "Examples", parameters: OmpParameters, work: Work, start: Arrays | None
-) -> Arrays:
-    """Eq. 6, then Eq. 8. Adapting keeps the low-resolution dictionary."""
-    span = parameters.patch_size
-    operator = gradients.gradient_operator(span, examples.scale)
-    pairs = gradients.sample_pairs(examples, parameters.patches, span, work, operator)
-    arrays = dict(start or {})
-    if start is None:
-        filters = gradients.principal_filters(pairs.windows, operator)
-        learned = sparse_ksvd(
-            pairs.features(filters),
-            overcomplete_dct(parameters.atoms, filters.shape[2]),
-            parameters.sparsity,
-            parameters.atom_sparsity,
-            parameters.iterations,
-            work,
-        )
-        arrays = {
-            "filters": filters,
-            "atom_indices": learned.indices,
-            "atom_values": learned.values,
-        }
-    dictionary = Dictionary(low_atoms(arrays))
-    codes = batch_omp(pairs.features(arrays["filters"]), dictionary, parameters.sparsity, work)
-    high = gradients.high_atoms(
-        code_matrix(*codes, parameters.atoms), pairs.details, arrays.get("high_atoms")
-    )
-    return {**arrays, "high_atoms": high}
 
 
 def check(arrays: Arrays, scale: int, parameters: OmpParameters) -> None:
