@@ -86,7 +86,7 @@ def test_an_infrared_band_is_not_alpha(tmp_path):
 
 @pytest.mark.parametrize("eager", [0, 2**25])
 def test_a_mask_is_enlarged_exactly(tmp_path, monkeypatch, eager):
-    monkeypatch.setattr("napari_sparse_sr.io.chunked.EAGER_BYTES", eager)
+    monkeypatch.setattr("napari_sparse_sr.core.chunked.EAGER_BYTES", eager)
     data, valid = texture(2, 40, 800).astype("u1"), texture(40, 800, seed=1) > 100
     with enlarged(write(tmp_path / "in.tif", data, lambda file: file.write_mask(valid))) as result:
         expected = sr.upscale(np.ma.MaskedArray(data, [~valid] * 2), 2, channel_axis=0)

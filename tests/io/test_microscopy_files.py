@@ -29,8 +29,8 @@ def validated_version(path):
 def reading(request, monkeypatch):
     """Also read small files as large ones are read."""
     if request.param == "streamed":
-        for module in ("chunked", "tiff"):
-            monkeypatch.setattr(f"napari_sparse_sr.io.{module}.EAGER_BYTES", 0)
+        for module in ("core.chunked", "io.tiff"):
+            monkeypatch.setattr(f"napari_sparse_sr.{module}.EAGER_BYTES", 0)
 
 
 @pytest.fixture

@@ -10,19 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ..core.calibration import CalibratedImage, Calibration, Output
+from ..core.calibration import Calibration, Output
+from ..core.chunked import FileArray, Reader
+from ..core.grid import Grid
+from ..core.image import Image
 from ..core.work import Progress, Work
 from ..engine.job import Job
 from ..engine.stream import cluster_blocks, stream_blocks
 from ..io.atomic import check_target
-from ..io.chunked import FileArray, Reader
 from ..io.images import output_format, read_image, read_recent, write_image
 from ..methods.model import Model
 from . import checks
 from .upscaling import make_job
 
 
-def open_image(path: str | os.PathLike[str], series: int | None = None) -> CalibratedImage:
+def open_image(path: str | os.PathLike[str], series: int | None = None) -> Image:
     """Open an image file as `(data, calibration)`. `train` and `evaluate` take the result as it is.
 
     `series` chooses among the separate images of a file that has several.
@@ -30,14 +32,14 @@ def open_image(path: str | os.PathLike[str], series: int | None = None) -> Calib
     return read_image(Path(path), series)
 
 
-def open_images(paths: Sequence[Path]) -> list[CalibratedImage]:
+def open_images(paths: Sequence[Path]) -> list[Image]:
     """Many images, none of which is kept in memory."""
     images = []
     for path in paths:
         data, calibration = read_image(path)
         if not checks.is_lazy(data):
             data = FileArray(partial(_rereader, path), data.shape, data.dtype, None)
-        images.append(CalibratedImage(data, calibration))
+        images.append(Image(data, calibration))
     return images
 
 
@@ -110,7 +112,9 @@ def job_output(job: Job, calibration: Calibration, work: Work, client: Any = Non
     blocks = partial(stream_blocks, lambda index, inner: job.compute(inner, index), job.shape, work)
     if client is not None:
         blocks = partial(cluster_blocks, job, client, work)
-    calibration = replace(calibration.enlarged(job.region, job.factors), nodata=job.recipe.nodata)
+    calibration = replace(
+        calibration.on(Grid.over(job.region, job.factors)), nodata=job.recipe.nodata
+    )
     return Output(job.shape, job.dtype, calibration, record(job), blocks)
 
 

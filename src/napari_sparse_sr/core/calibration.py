@@ -1,40 +1,79 @@
 """What a file says about its pixels, and how that changes when they are enlarged."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .axes import Axes
+from .grid import Grid
+
+RGB = ("red", "green", "blue")
 
 
 class Axis(NamedTuple):
-    """One axis. `name` is T, Z, C (channels or bands), Y, X, S (colour) or Q (unknown)."""
+    """One axis. `name` is T, Z, C (channels or bands), Y, X, S (colour) or Q (any other)."""
 
     name: str
     step: float = 1.0
-    unit: str | None = None
+    unit: str | None = None  # as pint and OME-Zarr spell it, such as "micrometer"
     start: float = 0.0  # the centre of the first pixel
+    positions: tuple[float, ...] = ()  # each plane's own place or time, where the file lists them
+    label: str | None = None  # what the file calls a Q axis
 
     @property
     def edge(self) -> float:
         """Where the first pixel begins."""
         return self.start - self.step / 2
 
-    def enlarged(self, first: int, factor: int) -> "Axis":
-        """The axis from pixel `first` on, with each pixel split in `factor`."""
-        return self._replace(
-            step=self.step / factor, start=self.start + self.step * (first + (1 / factor - 1) / 2)
+    @property
+    def is_even(self) -> bool:
+        """Whether the planes lie within a quarter of a step of equal spacing."""
+        if len(self.positions) < 3:
+            return True
+        even, step = np.linspace(
+            self.positions[0], self.positions[-1], len(self.positions), retstep=True
         )
+        return bool(np.abs(even - self.positions).max() <= abs(step) / 4)
+
+    def moved(self, origin: float, factor: float, size: int) -> "Axis":
+        """The axis of `size` pixels from the edge `origin` on, with `factor` in each old one."""
+        positions = self.positions
+        if len(positions) > 1:
+            known = np.pad(positions, 1, "reflect", reflect_type="odd")
+            centres = origin + (np.arange(size) + 0.5) / factor - 0.5
+            positions = tuple(np.interp(centres, np.arange(len(known)) - 1, known).tolist())
+        elif size != 1:
+            positions = ()
+        start = self.start + self.step * (origin + (1 / factor - 1) / 2)
+        return self._replace(step=self.step / factor, start=start, positions=positions)
+
+
+class Objective(NamedTuple):
+    """The lens that recorded an image. What the file does not say is `None`."""
+
+    na: float | None = None  # numerical aperture
+    refractive_index: float | None = None  # of the immersion medium
+    magnification: float | None = None
+    name: str | None = None
 
 
 class Channel(NamedTuple):
-    """One channel or band."""
+    """One channel or band. What the file does not say is `None`."""
 
     name: str | None = None
     colour: str | None = None  # RRGGBB
     extra: dict[str, Any] | None = None  # what only its own format holds, under that format's name
+    limits: tuple[float, float] | None = None  # the display range
+    emission: float | None = None  # nanometres
+    excitation: float | None = None  # nanometres
+    pinhole: float | None = None  # the diameter as the file gives it, in micrometres
+    pinhole_airy: float | None = None  # the diameter in Airy units
+    modality: str | None = None  # OME's acquisition mode, such as "LaserScanningConfocalMicroscopy"
+    role: str | None = None  # "red", "green", "blue" or "alpha", where the file says so
+    classes: bool = False  # whether the file tags the values as names of classes
+    number: int | None = None  # its place among the channels of `Calibration.metadata`
 
     def held_by(self, kind: str) -> dict[str, Any]:
         """The extra fields of one format."""
@@ -85,16 +124,49 @@ class Georeference:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Everything about an image but its pixels."""
+    """Everything about an image but its pixels.
+
+    Attributes
+    ----------
+    axes
+        Each axis's name, pixel size, unit and start.
+    flavour
+        The format that a plain `.tif` output takes.
+    channels
+        One for each place along C, one for an image with no such axis, or none if nothing is known.
+    nodata
+        The value that a file stores for missing pixels.
+    masked
+        Whether there are missing pixels that no one value marks, so that a file needs a mask.
+    geo
+        The place on the ground.
+    inverted
+        Whether 0 is shown as white.
+    zarr_version
+        The version that an OME-Zarr output takes.
+    bits
+        The bit depth that the file declares, where it is less than the type's.
+    objective
+        The lens.
+    metadata
+        The source's metadata, whole and unchanged, under each format's name.
+    moves
+        For each axis's name, the origin and the factor of these pixels among those that `metadata`
+        describes. Writers use it to change only what enlarging has changed.
+    """
 
     axes: tuple[Axis, ...]
-    flavour: str = "tiff"  # the format that a plain `.tif` output takes
+    flavour: str = "tiff"
     channels: tuple[Channel, ...] = ()
     nodata: float | None = None
-    masked: bool = False  # whether reading gives masked arrays
+    masked: bool = False
     geo: Georeference | None = None
-    inverted: bool = False  # whether 0 is shown as white
+    inverted: bool = False
     zarr_version: str = "0.5"
+    bits: int | None = None
+    objective: Objective = field(default_factory=Objective)
+    metadata: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    moves: dict[str, tuple[float, float]] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def plain(cls, names: str, **others: Any) -> "Calibration":
@@ -124,29 +196,39 @@ class Calibration:
         colour, channel = (names.index(name) if name in names else None for name in "SC")
         return Axes(names.rindex(enlarged[0]), names.rindex(enlarged[1]), colour, channel)
 
-    def enlarged(self, region: Sequence[slice], factors: Sequence[int]) -> "Calibration":
-        """The calibration of an enlarged region."""
-        axes = tuple(
-            a.enlarged(part.start, f) for a, part, f in zip(self.axes, region, factors, strict=True)
-        )
-        rows, columns, _, channel = self.roles()
-        geo = self.geo and self.geo.moved(
-            region[rows].start, region[columns].start, factors[rows], factors[columns]
-        )
-        channels = self.channels if channel is None else self.channels[region[channel]]
-        return replace(self, axes=axes, geo=geo, channels=channels)
+    @property
+    def rgb_bands(self) -> tuple[int, ...]:
+        """The red, green and blue channels, then alpha if there is one; empty unless all are there.
 
-
-class CalibratedImage(NamedTuple):
-    """An opened file. Large data is lazy: slice it to read it."""
-
-    data: Any
-    calibration: Calibration
+        Only a file's own tags make bands a picture. Channels that are merely shown in those
+        colours are not one.
+        """
+        roles = [channel.role for channel in self.channels]
+        if not set(RGB) <= set(roles):
+            return ()
+        return tuple(roles.index(role) for role in (*RGB, "alpha") if role in roles)
 
     @property
-    def axes(self) -> Axes:
-        """The axes' roles."""
-        return self.calibration.roles()
+    def classes(self) -> tuple[bool, ...]:
+        """For each of `channels`, whether the file tags it as a class map."""
+        return tuple(channel.classes for channel in self.channels)
+
+    def on(self, grid: Grid) -> "Calibration":
+        """The calibration of a result whose pixels lie on `grid` among these."""
+        places = list(zip(grid.origin, grid.factors, grid.shape, strict=True))
+        axes = tuple(axis.moved(*place) for axis, place in zip(self.axes, places, strict=True))
+        named = dict(zip(self.names, places, strict=True))
+        moves, geo, channels = dict(self.moves), self.geo, self.channels
+        for name, (origin, factor, _) in named.items():
+            first, before = moves.get(name, (0, 1))
+            moves[name] = first + origin / before, before * factor
+        if geo is not None:
+            (top, down, _), (left, across, _) = (named.get(name, (0, 1, 1)) for name in "YX")
+            geo = geo.moved(top, left, down, across)
+        if "C" in named:
+            first, _, count = named["C"]
+            channels = channels[int(first) : int(first) + count]
+        return replace(self, axes=axes, geo=geo, channels=channels, moves=moves)
 
 
 Blocks = Iterator[tuple[tuple[slice, ...], np.ndarray]]

@@ -15,9 +15,10 @@ from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.windows import Window
 
-from ..core.calibration import Axis, CalibratedImage, Calibration, Channel, Georeference, Output
+from ..core.calibration import Axis, Calibration, Channel, Georeference, Output
+from ..core.chunked import FileArray, Reader
+from ..core.image import Image
 from ..imaging.gaps import representable
-from .chunked import FileArray, Reader
 from .units import unit_name
 
 _TILE = 512
@@ -82,7 +83,7 @@ def ground_axes(geo: Georeference | None) -> tuple[Axis, Axis]:
     return Axis("Y", down, unit, down / 2), Axis("X", across, unit, across / 2)
 
 
-def read_geotiff(path: Path) -> CalibratedImage:
+def read_geotiff(path: Path) -> Image:
     """Bands are measurements, so even red, green and blue ones are kept apart."""
     with _gdal(), rasterio.open(path) as file:
         colours, geo = [colour.name for colour in file.colorinterp], _georeference(file)
@@ -135,7 +136,7 @@ def read_geotiff(path: Path) -> CalibratedImage:
             file.dtypes[0],
             chunks,
         )
-    return CalibratedImage(array.loaded_if_small(), calibration)
+    return Image(array.loaded_if_small(), calibration)
 
 
 def as_bands(block: np.ndarray, names: str) -> np.ndarray:

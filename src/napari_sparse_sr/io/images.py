@@ -5,7 +5,8 @@ import warnings
 from functools import lru_cache
 from pathlib import Path
 
-from ..core.calibration import CalibratedImage, Output
+from ..core.calibration import Output
+from ..core.image import Image
 from ..core.work import Work
 from .atomic import check_target, replacing
 
@@ -52,7 +53,7 @@ def _has_world_file(path: Path) -> bool:
     )
 
 
-def _read(path: Path, series: int | None) -> CalibratedImage:
+def _read(path: Path, series: int | None) -> Image:
     suffix = path.suffix.lower()
     if _is_zarr(path):
         from .ome_zarr import read_ome_zarr
@@ -77,7 +78,7 @@ def _read(path: Path, series: int | None) -> CalibratedImage:
     return photo.read_png(path) if suffix == ".png" else photo.read_photo(path)
 
 
-def read_image(path: Path, series: int | None = None) -> CalibratedImage:
+def read_image(path: Path, series: int | None = None) -> Image:
     """Open an image file with its calibration."""
     if not path.exists():
         raise FileNotFoundError(f"There is no file at {path}. Check the path.")
@@ -93,14 +94,14 @@ def read_image(path: Path, series: int | None = None) -> CalibratedImage:
         ) from error
 
 
-def read_recent(path: Path) -> CalibratedImage:
+def read_recent(path: Path) -> Image:
     """The same, remembering the last two files for callers that come back to them."""
     status = path.stat()
     return _read_recent(path.absolute(), status.st_mtime_ns, status.st_size)
 
 
 @lru_cache(2)
-def _read_recent(path: Path, *_: int) -> CalibratedImage:
+def _read_recent(path: Path, *_: int) -> Image:
     return read_image(path)
 
 

@@ -11,17 +11,17 @@ from zarr.codecs import BloscCodec
 
 from ..core.calibration import (
     Axis,
-    CalibratedImage,
     Calibration,
     Channel,
+    Image,
     Output,
     name_unknown_axes,
 )
+from ..core.chunked import FileArray, Reader
 from ..core.work import Work
 from ..engine.pyramid import halve, level_count
 from ..engine.stream import block_indices
 from ..imaging.gaps import representable
-from .chunked import FileArray, Reader
 from .units import UNITS, unit_name
 
 _CHUNK = 1024
@@ -32,7 +32,7 @@ def _open_reader(path: Path) -> Reader:
     return zarr.open_array(path, mode="r").__getitem__  # type: ignore[return-value]
 
 
-def read_ome_zarr(path: Path, series: int | None) -> CalibratedImage:
+def read_ome_zarr(path: Path, series: int | None) -> Image:
     """The finest level of a multiscale image."""
     group = zarr.open_group(path, mode="r")
     attributes: dict[str, Any] = group.attrs.asdict()
@@ -88,7 +88,7 @@ def read_ome_zarr(path: Path, series: int | None) -> CalibratedImage:
     calibration = Calibration(
         axes, "ome-tiff", channels, attributes.get("nodata"), zarr_version=version
     )
-    return CalibratedImage(data.loaded_if_small(), calibration)
+    return Image(data.loaded_if_small(), calibration)
 
 
 def _names(output: Output) -> str:

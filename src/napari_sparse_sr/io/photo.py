@@ -7,27 +7,29 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.calibration import CalibratedImage, Calibration, Output
+from ..core.calibration import Calibration, Output
+from ..core.image import Image
 
 _PNG_BYTES = 2**30  # a PNG is put together in memory
 
 
-def _picture(data: np.ndarray) -> CalibratedImage:
-    return CalibratedImage(data, Calibration.plain("YXS"[: data.ndim]))
+def _picture(data: np.ndarray) -> Image:
+    return Image(data, Calibration.plain("YXS"[: data.ndim]))
 
 
-def read_png(path: Path) -> CalibratedImage:
+def read_png(path: Path) -> Image:
     """At full depth, with a palette and its transparency expanded."""
     import imagecodecs
 
     return _picture(imagecodecs.png_decode(path.read_bytes()))
 
 
-def read_photo(path: Path) -> CalibratedImage:
+def read_photo(path: Path) -> Image:
     """Upright by its EXIF tag, as 8-bit grey, RGB or RGBA."""
-    from PIL import Image, ImageOps
+    import PIL.Image
+    from PIL import ImageOps
 
-    with Image.open(path) as image:
+    with PIL.Image.open(path) as image:
         mode = "L" if image.mode in ("1", "L") else "RGBA" if image.has_transparency_data else "RGB"
         return _picture(np.asarray(ImageOps.exif_transpose(image).convert(mode)))
 

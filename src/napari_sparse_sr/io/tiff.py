@@ -10,9 +10,10 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC
 
-from ..core.calibration import CalibratedImage, Calibration, Output, name_unknown_axes
+from ..core.calibration import Calibration, Output, name_unknown_axes
+from ..core.chunked import EAGER_BYTES, FileArray, Reader
+from ..core.image import Image
 from . import tiff_metadata
-from .chunked import EAGER_BYTES, FileArray, Reader
 from .photo import read_photo
 
 _NODATA = 42113
@@ -98,7 +99,7 @@ def _pixels(path: Path, index: int, series: Any) -> Any:
     )
 
 
-def read_tiff(path: Path, series: int | None) -> CalibratedImage:
+def read_tiff(path: Path, series: int | None) -> Image:
     """One series at full resolution."""
     with tifffile.TiffFile(path) as file:
         index = _choose_series(file, series)
@@ -111,9 +112,7 @@ def read_tiff(path: Path, series: int | None) -> CalibratedImage:
             unusual or (page.photometric == PHOTOMETRIC.YCBCR and page.compression != 7)
         ):
             data = read_photo(path).data
-            return CalibratedImage(
-                data, Calibration(tiff_metadata.read_resolution(page, "YXS", {}))
-            )
+            return Image(data, Calibration(tiff_metadata.read_resolution(page, "YXS", {})))
         data, inverted = _pixels(path, index, chosen), page.photometric == PHOTOMETRIC.MINISWHITE
         if data.dtype == bool:
             data, inverted = (chosen.asarray() != inverted) * np.uint8(255), False
@@ -131,9 +130,7 @@ def read_tiff(path: Path, series: int | None) -> CalibratedImage:
                 "ome-tiff" if file.is_ome else "tiff",
             )
         nodata = page.tags.valueof(_NODATA)
-        return CalibratedImage(
-            data, replace(calibration, nodata=nodata and float(nodata), inverted=inverted)
-        )
+        return Image(data, replace(calibration, nodata=nodata and float(nodata), inverted=inverted))
 
 
 def check_tiff(kind: str, output: Output) -> None:

@@ -12,6 +12,7 @@ from ..api import checks
 from ..api.files import record
 from ..api.upscaling import make_job
 from ..core.calibration import Calibration
+from ..core.grid import Grid
 from ..core.work import Progress, Work
 from ..engine.difference import KINDS, Difference
 from ..engine.job import Job
@@ -150,7 +151,7 @@ class Plan:
 
     def _enlarged_calibration(self) -> Calibration:
         return replace(
-            self.calibration.enlarged(self.job.region, self.job.factors),
+            self.calibration.on(Grid.over(self.job.region, self.job.factors)),
             nodata=self.job.recipe.nodata,
         )
 

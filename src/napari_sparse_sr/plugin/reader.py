@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.calibration import CalibratedImage, Channel
+from ..core.calibration import Channel
+from ..core.image import Image
 from ..engine.survey import read_all, spread_windows
 from ..imaging.gaps import with_nan
 from ..io.images import read_image
@@ -66,7 +67,7 @@ def model_layer(model: Model, path: Path) -> LayerData:
     )
 
 
-def image_layers(image: CalibratedImage, name: str) -> list[LayerData]:
+def image_layers(image: Image, name: str) -> list[LayerData]:
     """Layers with the image's pixel size, channel names and colours."""
     data, calibration = image
     if not isinstance(image.data, np.ndarray):
@@ -82,9 +83,7 @@ def image_layers(image: CalibratedImage, name: str) -> list[LayerData]:
         data = np.moveaxis(data, axes.index(calibration.axis("C")), 0)
         axes.insert(0, axes.pop(axes.index(calibration.axis("C"))))
     if "C" not in names or len(data) > _MOST_LAYERS:
-        return [
-            _layer(CalibratedImage(data, replace(calibration, axes=tuple(axes))), {"name": name})
-        ]
+        return [_layer(Image(data, replace(calibration, axes=tuple(axes))), {"name": name})]
     layers = []
     channels = (
         calibration.channels if len(calibration.channels) == len(data) else (Channel(),) * len(data)
@@ -103,16 +102,14 @@ def image_layers(image: CalibratedImage, name: str) -> list[LayerData]:
         }
         layers.append(
             _layer(
-                CalibratedImage(
-                    data[at], replace(calibration, axes=tuple(axes[1:]), channels=(channel,))
-                ),
+                Image(data[at], replace(calibration, axes=tuple(axes[1:]), channels=(channel,))),
                 look,
             )
         )
     return layers
 
 
-def _layer(image: CalibratedImage, look: dict[str, Any]) -> LayerData:
+def _layer(image: Image, look: dict[str, Any]) -> LayerData:
     data, calibration = image
     rgb = "S" in calibration.names
     meta = (

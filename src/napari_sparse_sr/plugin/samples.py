@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.calibration import Axis, CalibratedImage, Calibration, Channel, Georeference
+from ..core.calibration import Axis, Calibration, Channel, Georeference
+from ..core.image import Image
 from .metadata import LayerData
 
 
@@ -16,7 +17,7 @@ def _recorded(scene: np.ndarray, blur: float, rng: np.random.Generator) -> np.nd
     return rng.poisson(Recorder(Optics(psf_sigma=blur), 3)(scene)).astype(np.uint16)
 
 
-def cells_image(size: int = 256) -> CalibratedImage:
+def cells_image(size: int = 256) -> Image:
     """Generated nuclei, filaments and vesicles."""
     from scipy.ndimage import gaussian_filter
 
@@ -38,10 +39,10 @@ def cells_image(size: int = 256) -> CalibratedImage:
         Channel("filaments", "00FF00"),
         Channel("vesicles", "FF00FF"),
     )
-    return CalibratedImage(data, Calibration(axes, "ome-tiff", channels))
+    return Image(data, Calibration(axes, "ome-tiff", channels))
 
 
-def fields_image(size: int = 256) -> CalibratedImage:
+def fields_image(size: int = 256) -> Image:
     """Generated fields and tracks in four bands at 10 m, with a corner of nodata."""
     import rasterio
     from scipy.spatial import KDTree
@@ -66,9 +67,7 @@ def fields_image(size: int = 256) -> CalibratedImage:
         Channel("blue", "0000FF"),
         Channel("infrared"),
     )
-    return CalibratedImage(
-        data, Calibration((Axis("C"), *ground_axes(geo)), "geotiff", channels, 0, geo=geo)
-    )
+    return Image(data, Calibration((Axis("C"), *ground_axes(geo)), "geotiff", channels, 0, geo=geo))
 
 
 def cells() -> list[LayerData]:

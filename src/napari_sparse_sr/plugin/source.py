@@ -9,7 +9,8 @@ import numpy as np
 
 from ..api import checks
 from ..core.axes import Axes
-from ..core.calibration import CalibratedImage, Calibration, Channel
+from ..core.calibration import Calibration, Channel
+from ..core.image import Image
 from ..io.images import is_image, read_recent
 from ..training.sheets import Source
 from . import metadata
@@ -36,7 +37,7 @@ def calibrated(snapshot: Snapshot) -> tuple[Snapshot, Calibration]:
     return checked, metadata.recall(checked.data.shape, snapshot.meta)
 
 
-def _with_file(snapshot: Snapshot, opened: CalibratedImage) -> tuple[Snapshot, Calibration]:
+def _with_file(snapshot: Snapshot, opened: Image) -> tuple[Snapshot, Calibration]:
     stored, calibration = opened
     if len(stored.shape) > len(snapshot.data.shape):
         return _one_channel(snapshot, opened)
@@ -76,7 +77,7 @@ def _with_file(snapshot: Snapshot, opened: CalibratedImage) -> tuple[Snapshot, C
     return replace(snapshot, data=data, meta=meta), calibration
 
 
-def _one_channel(snapshot: Snapshot, opened: CalibratedImage) -> tuple[Snapshot, Calibration]:
+def _one_channel(snapshot: Snapshot, opened: Image) -> tuple[Snapshot, Calibration]:
     """For a layer that `channel_axis` split from its file."""
     calibration, shape = opened.calibration, tuple(snapshot.data.shape)
     kept = [at for at, name in enumerate(calibration.names) if name not in "CS"]

@@ -49,14 +49,22 @@ class FileArray:
     def __reduce__(self) -> tuple:
         return FileArray, self._arguments
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[()], dtype)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
     def _decode(self, place: tuple[int, ...]) -> np.ndarray:
         cuts = zip(place, self._block, self.shape, strict=True)
         return self._open()(tuple(slice(at * n, min((at + 1) * n, size)) for at, n, size in cuts))
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        parts = itertools.zip_longest(
-            index if isinstance(index, tuple) else (index,), self.shape, fillvalue=slice(None)
-        )
+        index = index if isinstance(index, tuple) else (index,)
+        if Ellipsis in index:
+            at = index.index(Ellipsis)
+            index = (*index[:at], *[slice(None)] * (self.ndim + 1 - len(index)), *index[at + 1 :])
+        parts = itertools.zip_longest(index, self.shape, fillvalue=slice(None))
         wanted = [range(size)[part] for part, size in parts]  # type: ignore[arg-type]
         if any(isinstance(part, range) and not part for part in wanted):
             return np.empty([len(part) for part in wanted if isinstance(part, range)], self.dtype)
