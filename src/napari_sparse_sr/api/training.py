@@ -90,7 +90,8 @@ def train(
     import scipy.linalg  # noqa: F401  (it brings its own BLAS, which must be loaded to be limited)
 
     with threadpool_limits(1):
-        examples = Examples(training, scale, instruments, seed)
+        noisy = not all(one.is_papers_setting for one in instruments)
+        examples = Examples(training, scale, instruments, seed, denoise=noisy)
         arrays = fit(
             method,
             examples,

@@ -2,12 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
 MAX_PSF_SIGMA = 8.0
 MAX_PSF_SIDE = 255
+MAX_CORRELATION = 0.8
+_CHOICES = {
+    "sampling": ("area", "bicubic", "point"),
+    "axial_sampling": (None, "area", "point"),
+    "psf_shape": ("gaussian", "airy"),
+}
 
 
 @dataclass(frozen=True)
@@ -24,12 +31,22 @@ class Optics:
     psf_pitch
         The size of one sample of `psf`, in recorded pixels. By default it is one enlarged pixel.
     sampling
-        "area" averages over a sensor's pixel; "bicubic" is the papers' antialiased shrink.
+        "area" averages over a sensor's pixel, "point" takes the value at its centre, and
+        "bicubic" is the papers' antialiased shrink.
     noise
         Standard deviation of read noise, in the training images' units. `None` takes it from
         the images, except in the papers' setting, `Optics(sampling="bicubic")`, which has none.
     shot_noise
         Variance added by each unit of intensity: a camera's gain in counts an electron.
+    axial_sigma
+        Standard deviation of a Gaussian blur along z, in recorded slices.
+    axial_sampling
+        "area" for slices that are binned, such as serial sections, and "point" for a
+        microscope's. By default it follows `sampling`.
+    psf_shape
+        "airy" gives the blur the rings of an Airy pattern, whose core `psf_sigma` describes.
+    noise_correlation
+        The correlation of the noise between a pixel and the one below it, and the one beside it.
 
     Examples
     --------
@@ -40,23 +57,38 @@ class Optics:
     psf_sigma: float = 0.0
     psf: Any = None
     psf_pitch: float | None = None
-    sampling: Literal["area", "bicubic"] = "area"
+    sampling: Literal["area", "bicubic", "point"] = "area"
     noise: float | None = None
     shot_noise: float = 0.0
+    axial_sigma: float = 0.0
+    axial_sampling: Literal["area", "point"] | None = None
+    psf_shape: Literal["gaussian", "airy"] = "gaussian"
+    noise_correlation: tuple[float, float] = (0.0, 0.0)
 
     def __post_init__(self) -> None:
-        if self.sampling not in ("area", "bicubic"):
-            raise ValueError(f"Unknown sampling {self.sampling!r}. Use 'area' or 'bicubic'.")
-        for name in ("psf_sigma", "psf_pitch", "noise", "shot_noise"):
-            if (value := getattr(self, name)) is not None:
-                if not 0 <= value < math.inf:
-                    raise ValueError(f"{name} is {value}. Give a finite number, 0 or more.")
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                named = " or ".join(repr(choice) for choice in choices if choice)
+                raise ValueError(f"Unknown {name} {value!r}. Use {named}.")
+        for name in ("psf_sigma", "psf_pitch", "noise", "shot_noise", "axial_sigma"):
+            value = getattr(self, name)
+            if value is not None or name not in ("psf_pitch", "noise"):
+                if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+                    raise ValueError(f"{name} is {value!r}. Give a finite number, 0 or more.")
                 object.__setattr__(self, name, float(value))
-        if self.psf_sigma > MAX_PSF_SIGMA:
+        for name, unit in (("psf_sigma", "pixels"), ("axial_sigma", "slices")):
+            if (value := getattr(self, name)) > MAX_PSF_SIGMA:
+                raise ValueError(
+                    f"{name} is {value:.3g}, above the limit of {MAX_PSF_SIGMA:g}. "
+                    f"Give it in recorded {unit}."
+                )
+        correlation = np.asarray(self.noise_correlation, np.float64)
+        if correlation.shape != (2,) or not (np.abs(correlation) <= MAX_CORRELATION).all():
             raise ValueError(
-                f"psf_sigma is {self.psf_sigma}, above the limit of {MAX_PSF_SIGMA:g}. "
-                "Give it in recorded pixels."
+                f"noise_correlation is {self.noise_correlation!r}. Give two numbers, down and "
+                f"across, from -{MAX_CORRELATION} to {MAX_CORRELATION}."
             )
+        object.__setattr__(self, "noise_correlation", tuple(correlation.tolist()))
         if self.psf is not None:
             object.__setattr__(self, "psf", self._checked_psf())
 
@@ -97,11 +129,13 @@ class Optics:
 
     @property
     def is_sharp(self) -> bool:
-        """Whether it blurs no more than the built-in models expect."""
+        """Whether it blurs a plane no more than the built-in models expect."""
         return self.psf is None and self.psf_sigma <= 0.25
 
     @property
     def is_papers_setting(self) -> bool:
         """Whether this is a bicubic shrink with no blur and no noise."""
-        plain = not (self.psf_sigma or self.psf or self.noise or self.shot_noise)
+        plain = not (
+            self.psf_sigma or self.psf or self.axial_sigma or self.noise or self.shot_noise
+        )
         return self.sampling == "bicubic" and plain

@@ -4,52 +4,166 @@ import math
 
 import numpy as np
 
+from ..simd.jit import kernel
+from ..simd.vector import peek
 from .optics import Optics
-from .resample import cubic, decimate, pad
+from .resample import cubic, cut
+
+#: The Airy pattern (2 J1(v) / v)**2 has v = AIRY * r / sigma, for its nearest Gaussian's sigma.
+AIRY = 2 * math.pi * 0.21
+_THIRD_DARK_RING = 10.173  # in v; the light beyond it is a haze too wide to undo
+_MOST_TERMS = 8  # separable terms of a 2-D PSF; any more hold only the noise of its measurement
 
 
 class Recorder:
-    """The blur and sampling of some optics at one scale."""
+    """The blur and sampling of some optics, at one scale or one for each of rows and columns.
 
-    def __init__(self, optics: Optics, scale: int) -> None:
-        self.scale = scale
-        taps = np.ones(scale)
-        if optics.sampling == "bicubic":
-            taps = cubic((np.arange(5 * scale) + 0.5) / scale - 2.5)
-        if sigma := optics.psf_sigma * scale:
-            radius = int(4 * sigma + 0.5)
-            taps = np.convolve(taps, np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2))
-        self._taps = taps / taps.sum()
-        self._psf = None if optics.psf is None else _fine_psf(optics, scale)
-        #: Fine pixels that a recorded pixel sees beyond its own, on each side.
-        self.margin = (len(taps) - scale) // 2 + (0 if self._psf is None else len(self._psf) // 2)
+    With `axial`, rows are recorded as the optics record z, and columns are not blurred.
+    """
+
+    def __init__(self, optics: Optics, scale: int | tuple[int, int], axial: bool = False) -> None:
+        self.factors = down, across = scale if isinstance(scale, tuple) else (scale, scale)
+        if axial:
+            blur = _gaussian(optics.axial_sigma * down)[None], np.ones((1, 1))
+            samplings = optics.axial_sampling or optics.sampling, "area"
+        else:
+            blur, samplings = _blur_terms(optics, self.factors), (optics.sampling,) * 2
+        rows, columns = (
+            np.array([np.convolve(term, _pixel(sampling, factor)) for term in terms])
+            for terms, sampling, factor in zip(blur, samplings, self.factors, strict=True)
+        )
+        self._terms = rows, columns
+        #: Fine rows and columns that a recorded pixel sees beyond its own, on each side.
+        self.margins = (rows.shape[1] - down) // 2, (columns.shape[1] - across) // 2
+        self.margin = max(self.margins)
+        weights, correlation = self.weights, optics.noise_correlation
+        #: Whether rows and columns are recorded alike.
+        self.transposable = (
+            (down, self.margins[0], correlation[0]) == (across, self.margins[1], correlation[1])
+        ) and np.allclose(weights, weights.T, atol=0.01 * weights.max())
+
+    @property
+    def weights(self) -> np.ndarray:
+        """What each fine pixel around a recorded one gives to it."""
+        return self._terms[0].T @ self._terms[1]
 
     def inner(self, planes: np.ndarray) -> np.ndarray:
-        """Record planes, shape (n, h, w), that have `margin` spare pixels all round."""
-        if self._psf is not None:
-            from scipy.signal import fftconvolve
-
-            planes = fftconvolve(planes, self._psf[None].astype(planes.dtype), "valid", (1, 2))
-        return decimate(planes, self._taps, self.scale)
+        """Record float planes, shape (n, h, w), that have `margins` spare pixels all round."""
+        (down, across), (above, beside) = self.factors, self.margins
+        count, height, width = planes.shape
+        shape = count, (height - 2 * above) // down, (width - 2 * beside) // across
+        out, line = np.zeros(shape, planes.dtype), np.empty(width, planes.dtype)
+        rows, columns = (terms.astype(planes.dtype) for terms in self._terms)
+        _record(np.ascontiguousarray(planes), rows, columns, down, across, line, out)
+        return out
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         """Record the last two axes of a float array, without noise."""
-        low = self.inner(pad(image.reshape(-1, *image.shape[-2:]), self.margin))
-        return low.reshape(*image.shape[:-2], *low.shape[1:])
+        (above, beside), (*others, height, width) = self.margins, image.shape
+        planes = image.reshape(-1, height, width)
+        wide = np.empty((len(planes), height + 2 * above, width + 2 * beside), image.dtype)
+        low = self.inner(cut(planes, -above, -beside, wide))
+        return low.reshape(*others, *low.shape[1:])
 
 
-def _fine_psf(optics: Optics, scale: int) -> np.ndarray:
-    """The measured PSF on the fine grid: odd, square, and centred so that it shifts nothing."""
+@kernel
+def _record(
+    planes: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    down: int,
+    across: int,
+    line: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for n in range(len(planes)):
+        for y in range(out.shape[1]):
+            sums = out[n, y]
+            for term in range(len(rows)):
+                for x in range(len(line)):
+                    line[x] = 0
+                for tap in range(rows.shape[1]):
+                    row, weight = planes[n, y * down + tap], rows[term, tap]
+                    for x in range(len(line)):
+                        line[x] += weight * row[x]
+                for tap in range(columns.shape[1]):
+                    weight = columns[term, tap]
+                    for x in range(len(sums)):
+                        sums[x] += weight * peek(line, x * across + tap)
+
+
+def _pixel(sampling: str, factor: int) -> np.ndarray:
+    """The weights of the fine pixels in and around one recorded pixel, along one axis."""
+    taps = np.ones(factor)
+    if sampling == "bicubic":
+        taps = cubic((np.arange(5 * factor) + 0.5) / factor - 2.5)
+    elif sampling == "point":  # an even factor puts the centre between two fine pixels
+        length = 4 if factor == 2 else factor
+        taps = cubic(np.arange(length) - (length - 1) / 2)
+    return taps / taps.sum()
+
+
+def _gaussian(sigma: float) -> np.ndarray:
+    radius = int(4 * sigma + 0.5)
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2) if radius else np.ones(1)
+    return taps / taps.sum()
+
+
+def airy(radius: np.ndarray) -> np.ndarray:
+    """An Airy pattern with a peak of 1, at radii in units of its nearest Gaussian's sigma."""
+    from scipy.special import j1
+
+    v = np.maximum(AIRY * radius, 1e-9)
+    return (2 * j1(v) / v) ** 2 * (v < _THIRD_DARK_RING)
+
+
+def _blur_terms(optics: Optics, factors: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """The lateral blur on the fine grid, as a sum of products of row and column filters."""
+    sigmas = [optics.psf_sigma * factor for factor in factors]
+    if optics.psf is not None:
+        psf = _fine_psf(optics, factors)
+    elif optics.psf_shape == "airy" and optics.psf_sigma:
+        radii = [int(_THIRD_DARK_RING / AIRY * sigma) for sigma in sigmas]
+        y, x = (np.arange(-r, r + 1) / sigma for r, sigma in zip(radii, sigmas, strict=True))
+        psf = airy(np.hypot(y[:, None], x))
+    else:
+        return _gaussian(sigmas[0])[None], _gaussian(sigmas[1])[None]
+    left, strengths, right = np.linalg.svd(psf)
+    count = min(np.count_nonzero(strengths > 1e-3 * strengths[0]), _MOST_TERMS)
+    rows, columns = (left[:, :count] * strengths[:count]).T, right[:count]
+    return rows / (rows.sum(axis=1) @ columns.sum(axis=1)), columns
+
+
+def _fine_psf(optics: Optics, factors: tuple[int, int]) -> np.ndarray:
+    """The measured PSF on the fine grid, with odd sides, and centred so that it shifts nothing."""
     from scipy import ndimage
 
     psf = np.array(optics.psf)
-    size = 1.0 if optics.psf_pitch is None else optics.psf_pitch * scale
     centroid = np.clip(ndimage.center_of_mass(psf), 0, np.array(psf.shape) - 1)
-    radius = math.ceil(max(psf.shape) * size / 2)
-    offsets = np.arange(-radius, radius + 1) / size
-    places = np.meshgrid(centroid[0] + offsets, centroid[1] + offsets, indexing="ij")
-    fine = ndimage.map_coordinates(psf, places, mode="grid-constant")
-    return fine / fine.sum()
+    places = []
+    for middle, length, factor in zip(centroid, psf.shape, factors, strict=True):
+        size = 1.0 if optics.psf_pitch is None else optics.psf_pitch * factor
+        radius = math.ceil(length * size / 2)
+        places.append(middle + np.arange(-radius, radius + 1) / size)
+    return ndimage.map_coordinates(psf, np.meshgrid(*places, indexing="ij"), mode="grid-constant")
+
+
+def unit_noise(
+    shape: tuple[int, ...], correlation: tuple[float, float], rng: np.random.Generator
+) -> np.ndarray:
+    """Gaussian noise of variance 1, in which neighbours down and across correlate as given.
+
+    A detector's slow response makes a first-order autoregression along the scan.
+    """
+    noise = rng.standard_normal(shape, np.float32)
+    for axis, share in zip((-2, -1), correlation, strict=True):
+        if share:
+            from scipy.signal import lfilter
+
+            fresh = math.sqrt(1 - share**2)
+            start = (1 - fresh) * noise.take([0], axis)  # the first pixel has full variance too
+            noise = lfilter([fresh], [1, -share], noise, axis, start)[0].astype(np.float32)
+    return noise
 
 
 def add_noise(image: np.ndarray, read: float, shot: float, rng: np.random.Generator) -> np.ndarray:

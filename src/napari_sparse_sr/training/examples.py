@@ -1,23 +1,21 @@
 """Training examples: random crops of the training sheets, recorded through the optics."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.box import turned
 from ..imaging.noise import Noise, cut_blocks, estimate_noise, variance_map
 from ..imaging.optics import Optics
-from ..imaging.recording import Recorder
+from ..imaging.recording import Recorder, unit_noise
 from ..imaging.resample import cut, interpolate, shrink
-from ..kernels.patches import to_cells
 
 _RESCALINGS = (0.9, 0.8, 0.7, 0.6, 0.5)
 _PLENTY = 12_000_000  # fine pixels that need no rescaled copies, which are sharper than life
-_CLEAN_SHARE = 0.25  # of crops with no noise, and again with the optics' own, when levels are mixed
-_ANY_NOISE = (0.02, 0.7)  # the range of added noise, against the image's standard deviation
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,7 @@ class Sheet:
     unit: float
     valid: np.ndarray | None = None
     low: np.ndarray | None = None  # a real recording of it, if there is one
+    generated: bool = False  # if so it has no noise of its own, and holds every scale already
 
     @cached_property
     def span(self) -> float:
@@ -41,96 +40,123 @@ class Batch(NamedTuple):
 
     low: np.ndarray  # (n, size + 2 halo, size + 2 halo)
     variance: np.ndarray  # of the noise, as a run would be told it; the same shape
-    detail: np.ndarray  # (n, size * scale, size * scale)
+    detail: np.ndarray  # (n, size * fy, size * fx)
     valid: np.ndarray  # (n, size, size)
     gains: np.ndarray  # (n,): what would bring each crop's image to a range of 1
 
 
+@dataclass(frozen=True, eq=False)
 class Examples:
-    """An endless, seeded supply of batches, in all flips, turns and sampling phases."""
+    """An endless, seeded supply of batches, in all flips, turns and sampling phases.
 
-    def __init__(
-        self, sheets: Sequence[Sheet], scale: int, optics: Sequence[Optics], seed: int
-    ) -> None:
-        self.sheets, self.scale, self.optics, self.seed = sheets, scale, optics, seed
-        self._recorders = [Recorder(one, scale) for one in optics]
-        areas = np.array([s.fine.size if s.valid is None else s.valid.sum() for s in sheets])
-        #: How many recorded pixels the sheets hold.
-        self.pixels = int(areas.sum()) // scale**2
-        self._chances = areas.cumsum() / areas.sum()
-        self._floors: dict[tuple[int, int], Noise] = {}
+    Attributes
+    ----------
+    scale
+        One factor, or one for rows and one for columns.
+    optics
+        Each crop is recorded through one of these, chosen at random.
+    denoise
+        Whether noise is added to the recordings, so that a model learns to remove it.
+    axial
+        Whether rows are recorded as the optics record z, and columns are left unblurred.
+    noise_range
+        The least and most noise of mixed batches, against each image's standard deviation.
+    clean_share
+        The share of a mixed batch with no noise, and again the share with the optics' own.
+    """
+
+    sheets: Sequence[Sheet]
+    scale: Any
+    optics: Sequence[Optics]
+    seed: int
+    denoise: bool = False
+    axial: bool = False
+    noise_range: tuple[float, float] = (0.02, 0.7)
+    clean_share: float = 0.25
+    _floors: dict[tuple[int, int], Noise] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def factors(self) -> tuple[int, int]:
+        """How much finer the examples' rows and columns are than their recordings'."""
+        return self._recorders[0].factors
+
+    @property
+    def pixels(self) -> int:
+        """How many recorded pixels the sheets hold."""
+        return int(self._areas[-1]) // math.prod(self.factors)
 
     @property
     def noiseless(self) -> bool:
-        """Whether this is the papers' setting, in which no noise enters training."""
-        return all(one.is_papers_setting for one in self.optics)
+        """Whether no noise enters training."""
+        return not self.denoise
+
+    @cached_property
+    def _recorders(self) -> list[Recorder]:
+        return [Recorder(one, self.scale, self.axial) for one in self.optics]
+
+    @cached_property
+    def _areas(self) -> np.ndarray:
+        """The running total of the sheets' valid pixels."""
+        return np.cumsum([s.fine.size if s.valid is None else s.valid.sum() for s in self.sheets])
 
     def augmented(self) -> "Examples":
         """The same supply, with smaller copies of each simulated sheet if data is scarce."""
-        if self.pixels * self.scale**2 > _PLENTY:
+        if self._areas[-1] > _PLENTY:
             return self
         smaller = [
             replace(sheet, fine=shrink(sheet.fine, factor), valid=_shrink_mask(sheet.valid, factor))
             for sheet in self.sheets
-            if sheet.low is None
+            if sheet.low is None and not sheet.generated
             for factor in _RESCALINGS
-            if min(sheet.fine.shape) * factor >= 8 * self.scale
+            if min(sheet.fine.shape) * factor >= 8 * max(self.factors)
         ]
-        return Examples([*self.sheets, *smaller], self.scale, self.optics, self.seed)
+        return replace(self, sheets=[*self.sheets, *smaller])
 
     def draw(self, key: tuple[int, ...], count: int, size: int, halo: int, mixed: bool) -> Batch:
         """The batch that `key` names, with all levels of noise if `mixed`, or the optics' own."""
-        rng, scale = np.random.default_rng([self.seed, *key]), self.scale
+        rng, (down, across) = np.random.default_rng([self.seed, *key]), self.factors
         low = np.empty((count, size + 2 * halo, size + 2 * halo), np.float32)
         variance, valid = np.zeros_like(low), np.ones((count, size, size), bool)
-        fine = np.empty((count, size * scale, size * scale), np.float32)
-        gains = np.empty(count, np.float32)
-        for n in range(count):
-            index = int(np.searchsorted(self._chances, rng.random()))
-            choice = int(rng.integers(len(self.optics)))
-            sheet = self.sheets[index]
-            self._crop(sheet, self._recorders[choice], rng, low[n], fine[n], valid[n])
-            if not self.noiseless:
-                added = _choose_noise(sheet, self.optics[choice], low[n], rng, mixed)
-                true = variance_map(low[n : n + 1], added)[0]
-                if mixed:
-                    # `noise="auto"` also reads some texture as noise; a stated level does not.
-                    variance[n] = true * np.float32(rng.lognormal(0, 0.15))
-                    if rng.random() < 0.6:
-                        variance[n] += variance_map(low[n : n + 1], self._floor(index, choice))[0]
-                if added:
-                    low[n] += np.sqrt(true) * rng.standard_normal(true.shape, np.float32)
-            gains[n] = 1 / sheet.span
-        fine -= interpolate(low, scale, (halo, halo, size, size))
+        fine = np.empty((count, size * down, size * across), np.float32)
+        indices = np.searchsorted(self._areas, rng.random(count) * self._areas[-1]).tolist()
+        choices = rng.integers(len(self.optics), size=count).tolist()
+        places = rng.random((count, 3)).tolist()
+        for n, (index, choice) in enumerate(zip(indices, choices, strict=True)):
+            _crop(self.sheets[index], self._recorders[choice], places[n], low[n], fine[n], valid[n])
+            if self.denoise:
+                variance[n] = self._add_noise(low[n : n + 1], index, choice, rng, mixed)
+        fine -= interpolate(low, self.scale, (halo, halo, size, size))
+        gains = np.array([1 / self.sheets[index].span for index in indices], np.float32)
         return Batch(low, variance, fine, valid, gains)
 
-    def _crop(
-        self,
-        sheet: Sheet,
-        recorder: Recorder,
-        rng: np.random.Generator,
-        low: np.ndarray,
-        fine: np.ndarray,
-        valid: np.ndarray,
-    ) -> None:
-        """Fill `low`, `fine` and `valid` from a random place and orientation."""
-        scale, side, halo = self.scale, len(fine), (len(low) - len(valid)) // 2
-        turn = int(rng.integers(8))
-        source = turned(sheet.fine, turn)
-        top, left = (int(rng.integers(-side // 4, max(n - 3 * side // 4, 1))) for n in source.shape)
-        if sheet.low is None:
-            margin = halo * scale + recorder.margin
-            wide = np.empty((1, side + 2 * margin, side + 2 * margin), np.float32)
-            cut(source[None], top - margin, left - margin, wide)
-            low[...] = recorder.inner(wide)[0]
-            fine[...] = wide[0, margin:-margin, margin:-margin]
-        else:
-            top, left = top - top % scale, left - left % scale
-            cut(turned(sheet.low, turn), top // scale - halo, left // scale - halo, low)
-            cut(source, top, left, fine)
-        if sheet.valid is not None:
-            known = cut(turned(sheet.valid, turn), top, left, np.empty(fine.shape, bool))
-            valid &= to_cells(known, scale).all(axis=-1)
+    def _add_noise(
+        self, low: np.ndarray, index: int, choice: int, rng: np.random.Generator, mixed: bool
+    ) -> np.ndarray:
+        """Add noise to one crop, and return its variance as a run would be told it."""
+        sheet, optics = self.sheets[index], self.optics[choice]
+        added = Noise(optics.noise or 0, optics.shot_noise, -sheet.offset).scaled(1 / sheet.unit)
+        if sheet.low is not None:
+            added = Noise()  # a real recording brings its own
+        if mixed and (draw := rng.random()) > self.clean_share:
+            added = Noise() if draw < 2 * self.clean_share else self._any_noise(low, rng)
+        if added:
+            deviation = np.sqrt(variance_map(low, added))
+            low += deviation * unit_noise(low.shape, optics.noise_correlation, rng)
+        told = variance_map(low, added)
+        if mixed:
+            told *= np.float32(rng.lognormal(0, 0.15))
+        # `noise="auto"` also reads some texture as noise; a stated level does not.
+        if mixed and not sheet.generated and rng.random() < 0.6:
+            told += variance_map(low, self._floor(index, choice))
+        return told[0]
+
+    def _any_noise(self, low: np.ndarray, rng: np.random.Generator) -> Noise:
+        least, most = self.noise_range
+        sigma = least * (most / least) ** rng.random()
+        if rng.random() < 0.75:
+            return Noise(sigma)
+        darkest = float(low.min())
+        return Noise(sigma / 2, sigma**2 / max(float(low.mean()) - darkest, 1.0), darkest)
 
     def _floor(self, index: int, choice: int) -> Noise:
         """What the noise estimator reads in a sheet's recording before any noise is added."""
@@ -142,24 +168,37 @@ class Examples:
         return self._floors[index, choice]
 
 
+def _crop(
+    sheet: Sheet,
+    recorder: Recorder,
+    place: Sequence[float],
+    low: np.ndarray,
+    fine: np.ndarray,
+    valid: np.ndarray,
+) -> None:
+    """Fill `low`, `fine` and `valid` from the place and turn that three fractions choose."""
+    (down, across), (rows, columns) = recorder.factors, fine.shape
+    size, halo = len(valid), (len(low) - len(valid)) // 2
+    turn = int(place[2] * (8 if recorder.transposable else 4))
+    source = turned(sheet.fine, turn)
+    top, left = (
+        int(at * max(length - side // 2, 1)) - side // 4
+        for at, length, side in zip(place, source.shape, fine.shape, strict=False)
+    )
+    if sheet.low is None:
+        above, beside = halo * down + recorder.margins[0], halo * across + recorder.margins[1]
+        wide = np.empty((1, rows + 2 * above, columns + 2 * beside), np.float32)
+        cut(source[None], top - above, left - beside, wide)
+        low[...] = recorder.inner(wide)[0]
+        fine[...] = wide[0, above : above + rows, beside : beside + columns]
+    else:
+        top, left = top - top % down, left - left % across
+        cut(turned(sheet.low, turn), top // down - halo, left // across - halo, low)
+        cut(source, top, left, fine)
+    if sheet.valid is not None:
+        known = cut(turned(sheet.valid, turn), top, left, np.empty(fine.shape, bool))
+        valid &= known.reshape(size, down, size, across).all(axis=(1, 3))
+
+
 def _shrink_mask(valid: np.ndarray | None, factor: float) -> np.ndarray | None:
     return None if valid is None else shrink(valid.astype(np.float32), factor) > 0.9
-
-
-def _choose_noise(
-    sheet: Sheet, optics: Optics, low: np.ndarray, rng: np.random.Generator, mixed: bool
-) -> Noise:
-    """The noise to add to a crop, in the sheet's units: the optics' own, none, or any."""
-    own = Noise(optics.noise or 0, optics.shot_noise, -sheet.offset).scaled(1 / sheet.unit)
-    if sheet.low is not None:
-        own = Noise()  # a real recording brings its own
-    if not mixed:
-        return own
-    draw = rng.random()
-    if draw < 2 * _CLEAN_SHARE:
-        return own if draw > _CLEAN_SHARE else Noise()
-    sigma = float(np.exp(rng.uniform(*np.log(_ANY_NOISE))))
-    if rng.random() < 0.75:
-        return Noise(sigma)
-    darkest = float(low.min())
-    return Noise(sigma / 2, sigma**2 / max(float(low.mean()) - darkest, 1.0), darkest)
