@@ -5,15 +5,8 @@ from scenes import binned, spot, texture
 from scipy import ndimage
 
 from napari_sparse_sr import Optics
-from napari_sparse_sr.core.axes import Axes
-from napari_sparse_sr.engine.survey import sample_blocks
-from napari_sparse_sr.imaging.noise import cut_blocks, estimate_noise
 from napari_sparse_sr.imaging.recording import Recorder
 from napari_sparse_sr.imaging.resample import bicubic, cut
-
-
-def noise_of(image, nodata=None):
-    return estimate_noise(sample_blocks(image, Axes(0, 1), nodata)[0])
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4, 7])
@@ -77,49 +70,3 @@ def test_the_mtf_helper_gives_that_contrast_at_nyquist():
 def test_impossible_optics_are_refused(options):
     with pytest.raises(ValueError, match=r"Give|Use"):
         Optics(**options)
-
-
-@pytest.mark.parametrize(
-    "spoiler", ["none", "saturated", "nodata", "black border", "nearly all nodata"]
-)
-def test_noise_is_read_through_structure_and_dead_regions(spoiler):
-    scene = ndimage.gaussian_filter(texture(700, 700), 2)
-    image = scene + np.random.default_rng(1).normal(0, 5, scene.shape)
-    if spoiler == "saturated":
-        image = np.minimum(image, 140)
-    elif spoiler != "none":
-        image[:, : 600 if spoiler == "nearly all nodata" else 403] = 0
-    assert noise_of(image, 0 if "nodata" in spoiler else None).sigma == pytest.approx(5, rel=0.15)
-
-
-def test_shot_noise_is_read_as_a_slope():
-    scene = np.tile(np.linspace(50, 2000, 512), (512, 1))
-    noise = noise_of(4.0 * np.random.default_rng(2).poisson(scene / 4))
-    for level in (400, 1800):
-        assert noise.sigma**2 + noise.gain * (level - noise.level) == pytest.approx(
-            4 * level, rel=0.3
-        )
-
-
-def test_shot_noise_is_read_from_one_small_object():
-    scene = 2 + 200.0 * (np.hypot(*np.ogrid[-40:48, -40:48]) < 10)
-    noise = noise_of(np.random.default_rng(2).poisson(ndimage.gaussian_filter(scene, 2)) * 1.0)
-    assert noise.gain == pytest.approx(1, rel=0.5)
-
-
-def test_aliased_texture_is_partly_told_from_noise():
-    rng = np.random.default_rng(3)
-    noise = rng.normal(0, 5, (1, 128, 128))
-    rough = binned(ndimage.gaussian_filter(rng.normal(0, 60, (384, 384)), 1), 3)
-    assert estimate_noise(cut_blocks(noise), True).sigma == pytest.approx(5, rel=0.08)
-    plain, corrected = (
-        estimate_noise(cut_blocks(noise + rough), aliased).sigma for aliased in (False, True)
-    )
-    assert 4.5 < corrected < 0.95 * plain
-
-
-def test_drawings_have_no_noise():
-    image = np.zeros((64, 64))
-    image[10:30, 13:41], image[50, 50] = 1, 3
-    assert not noise_of(image)
-    assert not noise_of(255.0 * (np.random.default_rng(0).random((64, 64)) < 0.5))

@@ -9,10 +9,9 @@ import numpy as np
 
 from ..core.axes import Axes, whole
 from ..core.work import Progress
-from ..engine import survey
 from ..engine.job import Job
+from ..engine.survey import Survey
 from ..engine.tile import Recipe
-from ..imaging.noise import estimate_noise
 from ..methods.model import Model
 from . import checks
 
@@ -117,14 +116,12 @@ def make_job(
         dtype = np.float32 if conserve else own
     dtype = checks.check_dtype(dtype, "dtype is")
     tile = None if tile is None else checks.check_count(tile, "tile", 1, 2**31)
-    blocks, gain, double = [], 1.0, own.kind == "f" and own.itemsize > 4
-    if stated is None or (double and not checks.is_lazy(image)):
-        blocks = survey.sample_blocks(image, axes, nodata)
-        gain = survey.lifting_gain(blocks) if double else 1.0
+    survey, double = Survey(image, axes, nodata), own.kind == "f" and own.itemsize > 4
+    gain = survey.gain if double and (stated is None or not checks.is_lazy(image)) else 1.0
     precise = not all(np.can_cast(kind, np.float32) for kind in (own, dtype))
     # The papers' methods only hold detail back, and for them too high an estimate is the safe one.
     aliased = model.enlarger.knows_noise and model.optics.is_sharp
-    noises = stated or tuple(estimate_noise(channel, aliased) for channel in blocks)
+    noises = stated or tuple(c[len(c) // 2][0] for c in survey.noise_levels(aliased).shared)
     recipe = Recipe(
         axes, axes.box(whole(shape)), noises, dtype, precise, nodata, bool(conserve), tile, gain
     )

@@ -1,104 +1,209 @@
-"""A fixed, bounded sample of a source, and the noise that it shows."""
+"""What a fixed, bounded sample of a source shows: its noise, and which channels are classes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from ..core.axes import Axes, luma
-from ..imaging.gaps import with_nan
-from ..imaging.noise import cut_blocks, usable_blocks
+from ..core.axes import Axes, spans, whole
+from ..core.box import Box
+from ..imaging.classes import are_classes, count_steps, plainly_intensities
+from ..imaging.spectra import SPARSE, WEIGHT
+from .levels import NoiseLevels, describe_planes, shared_levels, side_by_side, windows_of
+from .windows import grey_planes as grey_planes
+from .windows import is_dask as is_dask
+from .windows import read_all, spread_windows, stacked_planes
 
-_SIDE = 64
-_FIRST, _MOST = 16, 96  # windows read; the rest only where gaps or saturation spoil the first
-_ENOUGH = 96  # usable blocks
-
-
-def is_dask(array: Any) -> bool:
-    """Whether this is a dask array."""
-    return hasattr(array, "__dask_graph__")
-
-
-def read_all(source: Any, indices: Sequence[tuple]) -> list[np.ndarray]:
-    """Several parts of any array, in memory. Dask shares the chunks that they have in common."""
-    parts = [source[index] for index in indices]
-    if is_dask(source):
-        import dask
-
-        parts = list(dask.compute(*parts))
-    return [np.asanyarray(part) for part in parts]
+_SIDE = 64  # of a window
+_ALONE, _STACKED = 16, 8  # windows read of a lone plane, and of each plane of a stack
+_MOST = 96  # windows read where gaps, padding or saturation spoil the first
+_ENOUGH = 48  # usable blocks
+_ONE_READ = 512**2  # pixels of a plane that is read whole, since its windows would share a chunk
+_STEPS = 500  # between unequal neighbours, which are enough to judge classes by
+_SEARCHES, _SEARCH_SIDE = 48, 2048  # reads of a lazy source that seems blank, and their size
 
 
-def spread_windows(
-    shape: Sequence[int], axes: Axes, sides: tuple[int, int], count: int
-) -> list[tuple]:
-    """Up to `count` separate windows, evenly spread over frames, rows and columns.
+class Survey:
+    """A source's sample. It is read when first needed, and depends on nothing but the source."""
 
-    Any leading part of the list is evenly spread too. Each window has all colours and channels.
-    """
-    others = [axis for axis in range(len(shape)) if axis not in axes]
-    stack = [shape[axis] for axis in others]
-    sizes = [min(side, shape[axis]) for side, axis in zip(sides, axes[:2], strict=True)]
-    grid = np.array(
-        [math.prod(stack), shape[axes.rows] // sizes[0], shape[axes.columns] // sizes[1]]
-    )
-    # Irrational steps never fall in with a period of the data.
-    places = (
-        (0.5 + np.arange(4 * count)[:, None] * [0.41421356, 0.75487767, 0.56984029]) % 1 * grid
-    ).astype(int)
-    cells = list(map(tuple, places.tolist()))
-    if math.prod(grid.tolist()) <= count:
-        cells += np.ndindex(*grid)
-    windows = []
-    for frame, *cell in list(dict.fromkeys(cells))[:count]:
-        index = [slice(None)] * len(shape)
-        for axis, size in zip(others[::-1], stack[::-1], strict=True):
-            frame, at = divmod(frame, size)
-            index[axis] = slice(at, at + 1)
-        for axis, at, size, cells_along in zip(
-            axes[:2], cell, sizes, grid[1:].tolist(), strict=True
-        ):
-            start = at * size + (shape[axis] - cells_along * size) // 2
-            index[axis] = slice(start, start + size)
-        windows.append(tuple(index))
-    return windows
+    def __init__(self, source: Any, axes: Axes, nodata: float | None) -> None:
+        self._source, self._axes, self._nodata = source, axes, nodata
+        self._shape = shape = tuple(source.shape)
+        self._plane = shape[axes.rows], shape[axes.columns]
+        self._frames = math.prod(size for axis, size in enumerate(shape) if axis not in axes)
+        self._small = math.prod(self._plane) <= _ONE_READ
+
+    def noise_levels(self, aliased: bool = False) -> NoiseLevels:
+        """Each plane's noise. `aliased` is that of `estimate_noise`."""
+        windows, tables = self._described
+        shared = tuple(
+            tuple(shared_levels(colour, aliased) for colour in channel) for channel in tables
+        )
+        if self._frames == 1:
+            return NoiseLevels(shared=shared)
+        if not self._small:
+            height, width = windows[0].shape
+            windows = [Box(0, n * width, height, (n + 1) * width) for n in range(len(windows))]
+        return NoiseLevels(shared=shared, windows=tuple(windows), aliased=aliased)
+
+    @cached_property
+    def probe(self) -> Any:
+        """The array in which each plane of a stack shows its own noise; `None` for a lone plane."""
+        if self._frames == 1:
+            return None
+        if self._small:
+            return self._source
+        return side_by_side(self._source, self._axes, self._described[0])
+
+    @cached_property
+    def gain(self) -> float:
+        """A power of two that brings data too minute for float32 up to about 1; usually 1."""
+        peak = np.fmax.reduce(np.abs(self._sample), axis=None, initial=0)
+        return 2.0 ** min(-math.frexp(peak)[1], 1000) if 0 < peak < 2.0**-90 else 1.0
+
+    @cached_property
+    def classes(self) -> tuple[bool, ...]:
+        """For each channel, whether it holds a mask, labels or bit fields, and not intensities."""
+        if self._source.dtype == bool:
+            return (True,) * (1 if self._axes.channel is None else self._shape[self._axes.channel])
+        samples = {}
+        for at, channel in enumerate(self._sample):
+            colours = channel.reshape(len(channel), -1, *channel.shape[-2:])
+            if not any(map(plainly_intensities, colours)):
+                samples[at] = colours
+        blank = [at for at, colours in samples.items() if sum(map(count_steps, colours)) < _STEPS]
+        if blank and self._sample[0, 0].size < self._frames * math.prod(self._plane):
+            samples |= self._search(blank)
+        return tuple(
+            at in samples and _colours_are_classes(samples[at]) for at in range(len(self._sample))
+        )
+
+    @cached_property
+    def _first(self) -> list[Box]:
+        return list(_windows(*self._plane, _ALONE if self._frames == 1 else _STACKED))
+
+    @cached_property
+    def _sampled_frames(self) -> list[tuple]:
+        count = 16 if math.prod(self._plane) <= _SIDE**2 else 8 if self._small else 4
+        if self._frames == 1:
+            return [whole(self._shape)]
+        return spread_windows(self._shape, self._axes, self._plane, count)
+
+    @cached_property
+    def _whole_frames(self) -> list[np.ndarray]:
+        return read_all(self._source, self._sampled_frames)
+
+    def _read(self, windows: list[Box]) -> np.ndarray:
+        """Those windows of the sampled frames: (channels, colours, frames, windows, h, w)."""
+        axes = self._axes
+
+        def cut(index: tuple, box: Box) -> tuple:
+            parts = {axes.rows: slice(*box[::2]), axes.columns: slice(*box[1::2])}
+            return tuple(parts.get(axis, part) for axis, part in enumerate(index))
+
+        if self._small:
+            everything = (slice(None),) * len(self._shape)
+            parts = [frame[cut(everything, box)] for frame in self._whole_frames for box in windows]
+        else:
+            indices = [cut(frame, box) for frame in self._sampled_frames for box in windows]
+            parts = read_all(self._source, indices)
+        planes = stacked_planes(parts, axes, self._nodata)
+        return planes.reshape(*planes.shape[:2], -1, len(windows), *planes.shape[-2:])
+
+    @cached_property
+    def _sample(self) -> np.ndarray:
+        return self._read(self._first)
+
+    @cached_property
+    def _described(self) -> tuple[list[Box], list[list[np.ndarray]]]:
+        """The windows that show noise, and their tables (frames, blocks, columns) by colour."""
+        windows, tables = self._first, _describe(self._sample)
+        poor = _usable(tables).sum(axis=-1).max(axis=-1) < _ENOUGH
+        wanted = _windows(*self._plane, _MOST // (1 if self._small else len(self._sampled_frames)))
+        if not poor.any() or not (more := [box for box in wanted if box not in windows]):
+            return windows, [list(channel) for channel in tables]
+        every = np.concatenate([tables, _describe(self._read(more))], axis=3)
+        if self._frames == 1:
+            return windows, [
+                [new if bad else old for bad, old, new in zip(*channel, strict=True)]
+                for channel in zip(poor, tables, every, strict=True)
+            ]
+        # Every plane of a stack is read, so its windows are moved, and not added to.
+        split = every.reshape(*every.shape[:3], len(windows + more), -1, every.shape[-1])
+        worth = np.sqrt(_usable(split).sum(axis=(2, 4))).sum(axis=(0, 1))
+        best = np.argsort(-worth, kind="stable")[: len(windows)]
+        moved = split[:, :, :, best].reshape(tables.shape)
+        return [(windows + more)[at] for at in best], [list(channel) for channel in moved]
+
+    def _search(self, channels: list[int]) -> dict[int, np.ndarray]:
+        """Windows, (colours, n, h, w), in which those channels are not flat, if there are any."""
+        found: dict[int, list[np.ndarray]] = {at: [] for at in channels}
+        for index in self._searched_parts():
+            block = read_all(self._source, [index])[0]
+            planes = self._axes.planes(np.ma.getdata(block))
+            for at in [at for at in channels if len(found[at]) < _MOST]:
+                if planes[at].min() != planes[at].max():
+                    found[at] += self._varied_windows(block, at, _MOST - len(found[at]))
+            if all(len(windows) >= _MOST for windows in found.values()):
+                break
+        return {at: np.stack(windows, axis=1) for at, windows in found.items() if windows}
+
+    def _searched_parts(self) -> Iterator[tuple]:
+        """All of an array in memory, and a bounded, evenly spread part of any other."""
+        sides = tuple(-(-size // -(-size // _SEARCH_SIDE)) for size in self._plane)
+        counts = [-(-size // side) for size, side in zip(self._plane, sides, strict=True)]
+        count = self._frames * math.prod(counts)
+        if not isinstance(self._source, np.ndarray) or isinstance(self._source, np.memmap):
+            count = min(count, _SEARCHES)
+        rounded = list(self._shape)
+        for axis, side, along in zip(self._axes[:2], sides, counts, strict=True):
+            rounded[axis] = side * along
+        yield from spread_windows(rounded, self._axes, (sides[0], sides[1]), count)
+
+    def _varied_windows(self, block: np.ndarray, channel: int, most: int) -> list[np.ndarray]:
+        """Up to `most` windows, (colours, h, w), that are not flat in a channel of one frame."""
+        axes, (height, width) = self._axes, (min(size, _SIDE + 1) for size in self._plane)
+        planes = axes.planes(np.ma.getdata(block))[channel]
+        colours = planes.reshape(planes.shape[-3:])
+        boxes = []
+        for rows in spans(0, colours.shape[1], _SIDE):
+            top = max(min(rows.start, colours.shape[1] - height), 0)
+            band = colours[:, top : top + height]
+            low, high = np.fmin.reduce(band, axis=1), np.fmax.reduce(band, axis=1)
+            varied = (high > low).any(axis=0)
+            varied[1:] |= ((low[:, 1:] > low[:, :-1]) | (low[:, 1:] < low[:, :-1])).any(axis=0)
+            for column in np.unique(np.flatnonzero(varied) // _SIDE) * _SIDE:
+                left = max(min(column - 1, colours.shape[2] - width), 0)
+                boxes.append(Box(top, left, top + height, left + width))
+        if not boxes:
+            return []
+        chosen = list(dict.fromkeys(boxes))[:: -(-len(boxes) // most)]
+        cuts = windows_of(block, axes, self._nodata, chosen)[channel, 0].swapaxes(0, 1)
+        return [cut for cut in cuts if np.fmax.reduce(cut, None) > np.fmin.reduce(cut, None)]
 
 
-def grey_planes(block: np.ndarray, axes: Axes, nodata: float | None) -> np.ndarray:
-    """The planes that are enlarged, (channels, frames, h, w), as float64 with NaN in gaps."""
-    planes = axes.planes(with_nan(block, nodata))
-    colours = planes.reshape(-1, *planes.shape[-3:])
-    grey = luma(colours)
-    if colours.shape[1] in (2, 4):
-        grey = np.where(colours[:, -1] > 0, grey, np.nan)
-    return grey.reshape(len(planes), -1, *grey.shape[1:])
+@lru_cache(32)
+def _windows(rows: int, columns: int, count: int) -> tuple[Box, ...]:
+    """Where a plane is sampled: all of it, if it is small."""
+    if rows * columns <= _STACKED * _SIDE**2:
+        return (Box(0, 0, rows, columns),)
+    axes, sides = Axes(0, 1), (max(_SIDE, _SIDE**2 // columns), max(_SIDE, _SIDE**2 // rows))
+    return tuple(map(axes.box, spread_windows((rows, columns), axes, sides, count)))
 
 
-def sample_blocks(source: Any, axes: Axes, nodata: float | None) -> list[np.ndarray]:
-    """Each channel's sample, as 8x8 blocks."""
-    rows, columns = source.shape[axes.rows], source.shape[axes.columns]
-    sides = (rows, columns) if rows * columns <= _FIRST * _SIDE**2 // 4 else (_SIDE, _SIDE)
-    first = max(_FIRST * _SIDE**2 // math.prod(sides), 1) if math.prod(sides) > _SIDE**2 else _FIRST
-
-    def read(indices: list[tuple]) -> list[np.ndarray]:
-        parts = read_all(source, indices)
-        stack = np.ma.stack(parts) if np.ma.isMaskedArray(parts[0]) else np.stack(parts)
-        shifted = Axes(*(axis if axis is None else axis + 1 for axis in axes))  # type: ignore[arg-type]
-        return [cut_blocks(channel) for channel in grey_planes(stack, shifted, nodata)]
-
-    windows = spread_windows(source.shape, axes, sides, first)
-    blocks = read(windows)
-    poor = [usable_blocks(channel) < _ENOUGH for channel in blocks]
-    if not any(poor) or len(windows) < first:
-        return blocks
-    if more := [w for w in spread_windows(source.shape, axes, sides, _MOST) if w not in windows]:
-        pairs = zip(poor, blocks, read(more), strict=True)
-        return [np.concatenate([old, new]) if bad else old for bad, old, new in pairs]
-    return blocks
+def _describe(sample: np.ndarray) -> np.ndarray:
+    """Tables of blocks: (channels, colours, frames, blocks, columns)."""
+    tables = describe_planes(sample.reshape(-1, *sample.shape[-3:]))
+    return tables.reshape(*sample.shape[:3], *tables.shape[1:])
 
 
-def lifting_gain(blocks: list[np.ndarray]) -> float:
-    """A power of two that brings data too minute for float32 up to about 1; usually 1."""
-    peak = max(np.fmax.reduce(np.abs(channel), axis=None, initial=0) for channel in blocks)
-    return 2.0 ** min(-math.frexp(peak)[1], 1000) if 0 < peak < 2.0**-90 else 1.0
+def _usable(tables: np.ndarray) -> np.ndarray:
+    return tables[..., WEIGHT] + (tables[..., SPARSE] > 0)
+
+
+def _colours_are_classes(colours: np.ndarray) -> bool:
+    """Whether every colour that varies, and at least one, shows classes."""
+    varied = [one for one in colours if np.fmax.reduce(one, None) > np.fmin.reduce(one, None)]
+    return bool(varied) and all(map(are_classes, varied))

@@ -3,28 +3,24 @@
 White noise has the same energy at every frequency, and scenes have least at the highest.
 Blocks are weighted by how quiet their middle frequencies are, and the noise is read from
 their highest ones. For noise the two are independent, so the choice does not bias the reading.
+Blocks with hot pixels, beads, edges, padding or saturation have no weight at all.
 Weights are continuous in the data, so rounding cannot make the estimate jump.
 """
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ..simd.arrays import aligned_zeros, padded, round_up
 from ..simd.jit import kernel, step
-from ..simd.linalg import GROUP, multiply
+from .spectra import CEILING, HIGHEST, LEVEL, LOW, MIDDLE, SPAN, SPARSE, WEIGHT, describe_blocks
+from .spectra import cut_blocks as cut_blocks
 
-SIDE = 8
-_FREQUENCY = np.add.outer(np.arange(SIDE), np.arange(SIDE)).ravel()
-_HIGHEST = _FREQUENCY >= 11
-_MIDDLE = (_FREQUENCY >= 3) & ~_HIGHEST
-_LOW = _MIDDLE & (_FREQUENCY < 7)
-_ALIASED, _MOST_ALIASED = 0.1, 0.25  # the share of that excess, and at most of the noise
+_ALIASED, _MOST_ALIASED = 0.1, 0.25  # the share of the low band's excess, and at most of the noise
 _QUIET = 0.1  # the share of blocks that have full weight
-_BANDS = np.array([0.0, 0.08, 0.25, 0.55, 1.0])  # of the intensity range
+_BANDS = (0.0, 0.08, 0.25, 0.55, 1.0, 2.0)  # of the intensity range
 _ENOUGH = 4.0  # blocks' worth of weight for a band to be read
+_LEAST_LIT = 0.25  # sparser photons are read as if this dense, so that one is not taken for a spot
 
 
 class Noise(NamedTuple):
@@ -41,31 +37,19 @@ class Noise(NamedTuple):
         """The noise of the image times `factor`."""
         return Noise(self.sigma * factor, self.gain * factor, self.level * factor)
 
-
-def cut_blocks(planes: np.ndarray) -> np.ndarray:
-    """The whole 8x8 blocks of planes of shape (n, h, w), as rows of 64."""
-    count, down, across = len(planes), planes.shape[1] // SIDE, planes.shape[2] // SIDE
-    cut = planes[:, : down * SIDE, : across * SIDE].reshape(count, down, SIDE, across, SIDE)
-    return cut.swapaxes(2, 3).reshape(-1, SIDE**2)
+    def at(self, intensity: float) -> float:
+        """The standard deviation at an intensity."""
+        excess = max(intensity - self.level, 0)
+        return math.hypot(self.sigma, math.sqrt(self.gain) * math.sqrt(excess))
 
 
-@cache
-def _transform() -> np.ndarray:
-    waves = np.cos(np.outer(np.arange(SIDE) + 0.5, np.arange(SIDE)) * np.pi / SIDE)
-    waves /= np.linalg.norm(waves, axis=0)
-    return padded(np.kron(waves, waves))
+class Estimate(NamedTuple):
+    """A sample's noise, and what is needed to compare it with another's."""
 
-
-def _split(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    shapes = aligned_zeros(round_up(len(blocks), GROUP), SIDE**2)
-    levels, spans = np.zeros(len(blocks)), np.zeros(len(blocks))
-    _normalise(np.ascontiguousarray(blocks), shapes, levels, spans)
-    return shapes, levels, spans
-
-
-def usable_blocks(blocks: np.ndarray) -> int:
-    """How many blocks have no gap, no constant part and over two levels."""
-    return int(np.count_nonzero(_split(blocks)[2]))
+    noise: Noise
+    blocks: float  # how many blocks' worth it was read from
+    quiet: float  # the intensity of those blocks
+    mean: float  # and that of all that were usable
 
 
 def estimate_noise(blocks: np.ndarray, aliased: bool = False) -> Noise:
@@ -74,109 +58,147 @@ def estimate_noise(blocks: np.ndarray, aliased: bool = False) -> Noise:
     An instrument with little blur folds texture into the highest frequencies. With `aliased`,
     a share of what the quiet blocks' low frequencies have in excess is taken off for that.
     """
-    shapes, levels, spans = _split(blocks)
-    usable = np.flatnonzero(spans)
-    if not len(usable):
-        return Noise()
-    spectra = np.empty_like(shapes)
-    multiply(shapes, _transform(), spectra)
-    energies, levels, unit = np.square(spectra[usable]), levels[usable], spans.max()
-    gains = (spans[usable] / unit) ** 2
-    middle = energies[:, _MIDDLE].mean(axis=1) * gains + 1e-300
-    order = np.argsort(middle)
-    highest, low = ((energies[:, part].mean(axis=1) * gains)[order] for part in (_HIGHEST, _LOW))
-    middle, levels = middle[order], levels[order]
-    darkest, span = levels.min(), np.ptp(levels)
-    places = (levels - darkest) / (span or 1)
+    return estimate_each(describe_blocks(blocks)[None], aliased)[0].noise
 
-    def read(members: np.ndarray) -> tuple[float, float, float]:
-        count, place, found = _read(middle, highest, places, members)
-        if aliased:
-            excess = _read(middle, low, places, members)[2] - found
-            found -= min(max(_ALIASED * excess, 0), _MOST_ALIASED * found)
-        return count, place, found
 
-    _, level, variance = read(np.ones(len(places)))
-    bands = [read(np.interp(places, _BANDS, peak)) for peak in np.eye(len(_BANDS))]
-    bands = [band for band in bands if band[0] >= _ENOUGH and band[1] - level > 0.1]
-    if not bands:  # bright objects are few, so take all their blocks together
-        bands = [read(np.interp(places - level, (0.1, 0.2), (0, 1)))]
-    # Texture only adds, so the line of variance against intensity stays under every band.
-    slopes = [(found - variance) / (place - level) for count, place, found in bands if count]
-    slope = max(min(slopes, default=0.0), 0.0) if variance else 0.0
-    start = max(level - variance / 2 / slope, 0) if slope else level
-    floor = variance - slope * (level - start)
-    return Noise(
-        math.sqrt(floor) * unit,
-        slope * unit * (unit / span) if slope else 0.0,
-        darkest + start * span,
-    )
+def estimate_each(tables: np.ndarray, aliased: bool) -> list[Estimate]:
+    """The estimate from each table of `describe_blocks`, shape (samples, blocks, columns)."""
+    weighed, units = np.array(tables, order="C"), np.empty((len(tables), 3))
+    _weigh(weighed, units)
+    order = np.argsort(weighed[..., MIDDLE], axis=1)
+    found = np.zeros((len(tables), 6))
+    _fit(weighed, units, order, aliased, np.empty(tables.shape[1]), found)
+    estimates = []
+    for (floor, slope, start, blocks, quiet, mean), (unit, darkest, span) in zip(
+        found.tolist(), units.tolist(), strict=True
+    ):
+        gain = slope * unit * (unit / span) if slope else 0.0
+        noise = Noise(math.sqrt(floor) * unit, gain, darkest + start * span) if floor else Noise()
+        estimates.append(Estimate(noise, blocks, darkest + quiet * span, darkest + mean * span))
+    return estimates
+
+
+@step
+def _ramp(value: float, start: float, stop: float) -> float:
+    return min(max((value - start) / (stop - start), 0.0), 1.0)
+
+
+@step
+def _admit_photons(table: np.ndarray) -> None:
+    """Give weight to blocks of a few lit pixels, if they are the rule and their spectra white."""
+    sparse = usable = middle = highest = 0.0
+    for block in table:
+        usable += block[WEIGHT]
+        if block[SPARSE]:
+            energy = 5 * block[MIDDLE] + block[HIGHEST] + 1e-30
+            middle, highest = middle + block[MIDDLE] / energy, highest + block[HIGHEST] / energy
+            sparse += 1
+    if sparse >= max(3, len(table) / 32):
+        weight = _ramp(sparse / (sparse + usable), 0.3, 0.5) * _ramp(highest / (middle + 1e-30), 0.5, 0.7)
+        for block in table:
+            if block[SPARSE]:
+                block[WEIGHT] = weight
+                block[SPAN] *= math.sqrt(max(_LEAST_LIT / block[SPARSE], 1))
 
 
 @kernel
+def _weigh(tables: np.ndarray, units: np.ndarray) -> None:
+    """Settle the weights; bring energies to one unit, and levels to places from 0 to 1."""
+    for n in range(len(tables)):
+        table, ceiling = tables[n], -1e308
+        _admit_photons(table)
+        for block in table:
+            ceiling = max(ceiling, block[CEILING])
+        unit = weights = mean = 0.0
+        for block in table:
+            if block[CEILING] == ceiling:  # saturated
+                block[WEIGHT] = 0
+            if block[WEIGHT]:
+                unit, weights = max(unit, block[SPAN]), weights + block[WEIGHT]
+                mean += (block[LEVEL] - mean) * (block[WEIGHT] / weights)
+        below = above = 0.0
+        for block in table:
+            reach = block[WEIGHT] * (block[LEVEL] - mean)
+            below, above = min(below, reach), max(above, reach)
+        units[n, 0], units[n, 1], units[n, 2] = unit, mean + below, above - below
+        for block in table:
+            gain = (block[SPAN] / unit) ** 2 if block[WEIGHT] else 0.0
+            block[MIDDLE] = block[MIDDLE] * gain + 1e-300
+            block[LOW], block[HIGHEST] = block[LOW] * gain, block[HIGHEST] * gain
+            block[LEVEL] = _ramp(block[LEVEL] - mean, below, above) if above > below else 0.0
+
+
+@step
 def _read(
-    middle: np.ndarray, highest: np.ndarray, places: np.ndarray, members: np.ndarray
-) -> tuple[float, float, float]:
-    """A band's size, and the level and variance of its quiet blocks; `middle` is sorted."""
+    table: np.ndarray, order: np.ndarray, members: np.ndarray, aliased: bool
+) -> tuple[float, float, float, float, float]:
+    """A band's size; and its quiet blocks' number, place, variance and middle frequencies."""
     size = 0.0
     for member in members:
         size += member
-    if size < 1:
-        return 0.0, 0.0, 0.0
+    if size < 1e-9:
+        return 0.0, 0.0, 0.0, 0.0, 1.0
     quietest = max(_QUIET * size, min(_ENOUGH, size))
     left, logarithm = quietest, 0.0
-    for block in range(len(members)):
-        share = min(members[block], left)
+    for row in order:
+        share = min(members[row], left)
         if share > 0:
-            logarithm += share * math.log(middle[block])
+            logarithm += share * math.log(table[row, MIDDLE])
             left -= share
     quiet = math.exp(logarithm / quietest)
-    weights = place = variance = 0.0
-    for block in range(len(members)):
-        weight = members[block] * min(1.3 * quiet / middle[block], 1) ** 4
-        weights += weight
-        place += weight * places[block]
-        variance += weight * highest[block]
-    return size, place / weights, variance / weights
+    weights = place = low = variance = 0.0
+    for row in range(len(members)):
+        if members[row]:
+            weight = members[row] * min(1.3 * quiet / table[row, MIDDLE], 1) ** 4
+            weights, place = weights + weight, place + weight * table[row, LEVEL]
+            low, variance = low + weight * table[row, LOW], variance + weight * table[row, HIGHEST]
+    if aliased:
+        variance -= min(max(_ALIASED * (low - variance), 0), _MOST_ALIASED * variance)
+    return size, weights, place / weights, variance / weights, quiet
 
 
 @step
-def _has_flat_quarter(block: np.ndarray) -> bool:
-    for corner in (0, 4, 4 * SIDE, 4 * SIDE + 4):
-        flat = True
-        for pixel in range(16):
-            flat &= block[corner + pixel // 4 * SIDE + pixel % 4] == block[corner]
-        if flat:
-            return True
-    return False
-
-
-@step
-def _has_two_levels(block: np.ndarray) -> bool:
-    other = block[0]
-    for value in block:
-        if value != block[0] and value != other:
-            if other != block[0]:
-                return False
-            other = value
-    return True
+def _membership(place: float, band: int, level: float) -> float:
+    """How far a block belongs to all (band -1), to the bright (0), or to one of `_BANDS`."""
+    if band <= 0:
+        return 1.0 if band else _ramp(place - level, 0.1, 0.2)
+    before, peak, after = _BANDS[band - 1], _BANDS[band], _BANDS[band + 1]
+    return min(_ramp(place, before, peak), _ramp(place, after, peak))
 
 
 @kernel
-def _normalise(
-    blocks: np.ndarray, shapes: np.ndarray, levels: np.ndarray, spans: np.ndarray
+def _fit(
+    tables: np.ndarray,
+    units: np.ndarray,
+    orders: np.ndarray,
+    aliased: bool,
+    members: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Split blocks into level, span and shape; gaps, saturation and line art get a span of 0."""
-    for row in range(len(blocks)):
-        block = blocks[row]
-        offset = span = 0.0
-        for value in block:
-            offset += value - block[0]
-            span += abs(value - block[0])
-        if 1e-300 < span < np.inf and not (_has_flat_quarter(block) or _has_two_levels(block)):
-            levels[row], spans[row] = block[0] + offset / len(block), span
-            for pixel in range(len(block)):
-                shapes[row, pixel] = (block[pixel] - block[0]) * (1 / span)
+    """The line of variance against intensity. Texture only adds, so it stays under every band."""
+    for n in range(len(tables)):
+        table, level, variance, slope = tables[n], 0.0, 0.0, 0.0
+        for band in range(-1, len(_BANDS) - 1):
+            moment = 0.0
+            for row in range(len(table)):
+                members[row] = table[row, WEIGHT] * _membership(table[row, LEVEL], band, level)
+                moment += members[row] * table[row, LEVEL]
+            size, blocks, place, found, middle = _read(table, orders[n], members, aliased)
+            rise = max(found - variance, 0) / max(place - level, 0.05)
+            if band < 0:
+                level, variance = place, found
+                out[n, 3], out[n, 4], out[n, 5] = blocks, place, moment / max(size, 1e-9)
+            elif band == 0:  # bright objects may be few, so their blocks are first read together
+                # Blocks that vary by more than they are brighter hold spots, and not a level.
+                contrast = (place - level) * (units[n, 2] / units[n, 0]) / math.sqrt(middle)
+                slope = rise * _ramp(size, 0.5, 1.5) * _ramp(contrast, 0.6, 1.0)
+            else:
+                trust = _ramp(size, _ENOUGH - 1, _ENOUGH + 1) * _ramp(place - level, 0.08, 0.12)
+                slope -= trust * max(slope - rise, 0)
+            if not variance or not (slope or band < 0):
+                break
+        start = max(level - variance / 2 / slope, 0) if slope else 0.0
+        out[n, 0], out[n, 1], out[n, 2] = variance - slope * (level - start), slope, start
 
 
 def variance_map(planes: np.ndarray, noise: Noise, unit: float = 1.0) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from ..api import checks
 from ..core.axes import Axes
 from ..core.work import Work
-from ..engine.survey import grey_planes, read_all, spread_windows
+from ..engine.windows import grey_planes, read_all, spread_windows
 from .examples import Sheet
 
 _SIDE = 768  # of a sheet, at most

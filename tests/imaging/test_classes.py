@@ -1,0 +1,93 @@
+import dask.array as da
+import numpy as np
+import pytest
+from scenes import binned, blocks, camera, spot, texture
+from scipy import ndimage
+from skimage import morphology, segmentation
+
+from napari_sparse_sr.core.axes import Axes
+from napari_sparse_sr.engine.survey import Survey
+
+SMOOTH = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(300, 300)), 5) * 18
+MASK = SMOOTH > 1
+LABELS = ndimage.label(MASK)[0]
+ROWS, COLUMNS = np.indices((300, 300))
+
+
+def land_cover(rng, speckle):
+    codes = np.array([11, 21, 22, 41, 42, 71, 82, 90])
+    cover = codes[ndimage.gaussian_filter(rng.normal(size=(8, 300, 300)), (0, 4, 4)).argmax(0)]
+    return np.where(rng.random(cover.shape) < speckle, rng.choice(codes, cover.shape), cover)
+
+
+def canvas(part, shape=(3000, 2500), at=(2111, 64)):
+    image = np.zeros(shape, part.dtype)
+    image[..., at[0] : at[0] + part.shape[0], at[1] : at[1] + part.shape[1]] = part
+    return image
+
+
+def seeds(rng):
+    image = np.zeros((300, 300), "u2")
+    image.flat[rng.choice(image.size, 20, replace=False)] = np.arange(1, 21)
+    return image
+
+
+CLASSES = {
+    "bool": lambda rng: np.zeros((5, 5), bool),
+    "mask": lambda rng: MASK.astype("u1"),
+    "mask of 255": lambda rng: MASK.astype("u1") * 255,
+    "float mask": lambda rng: MASK.astype("f4"),
+    "noisy threshold": lambda rng: (SMOOTH + rng.normal(0, 0.5, SMOOTH.shape) > 1).astype("u1"),
+    "random mask": lambda rng: rng.integers(2, size=(64, 64)),
+    "labels": lambda rng: LABELS,
+    "tiny labels": lambda rng: blocks(np.array([[0, 7], [3, 1]]), 4),
+    "huge labels": lambda rng: LABELS.astype("u8") * 2**50,
+    "labels among gaps": lambda rng: np.where(MASK, LABELS, np.nan),
+    "touching labels": lambda rng: segmentation.expand_labels(LABELS, 100),
+    "superpixels": lambda rng: segmentation.slic(camera(), 400, 0.1, channel_axis=None),
+    "random tiles": lambda rng: blocks(rng.integers(100, size=(60, 60)), 4),
+    "nested": lambda rng: MASK.astype("u1") + (SMOOTH > 1.7),
+    "skeletons": lambda rng: morphology.skeletonize(MASK) * LABELS,
+    "outlines": lambda rng: segmentation.find_boundaries(MASK, mode="inner").astype("u1"),
+    "seeds": seeds,
+    "land cover": lambda rng: land_cover(rng, 0),
+    "speckled land cover": lambda rng: land_cover(rng, 0.1),
+    "quality bits": lambda rng: 21824 + 456 * MASK + 2064 * (SMOOTH.T > 1) + 128 * (SMOOTH < -1),
+    "small mask": lambda rng: canvas(np.ones((6, 6), "u1")),
+    "small lazy mask": lambda rng: da.from_array(canvas(np.ones((6, 6), "u1")), 1000),
+    "one labelled frame": lambda rng: np.pad(LABELS[None, :80, :80], ((77, 30), (0, 0), (0, 0))),
+}
+INTENSITIES = {
+    "photo": lambda rng: camera().astype("u1"),
+    "repeated pixels": lambda rng: blocks(camera().astype("u1"), 3),
+    "posterised": lambda rng: camera().astype("u1") // 16,
+    "flat": lambda rng: np.full((300, 300), 7, "u1"),
+    "flat with gaps": lambda rng: np.where(MASK, np.nan, 500),
+    "flat frames": lambda rng: np.arange(4)[:, None, None] + np.zeros((4, 40, 40), int),
+    "hot pixels": lambda rng: np.where(rng.random((300, 300)) < 0.001, 4095, 100),
+    "saturated": lambda rng: np.clip((texture(300, 300) - 100) * 30, 0, 255).astype("u1"),
+    "antialiased": lambda rng: np.rint(255 * binned(MASK, 3)),
+    "slow ramp": lambda rng: COLUMNS // 9 + ROWS // 20,
+    "dim hill": lambda rng: np.rint(9 * spot(200, 100, 100, 30)),
+    "bright spot": lambda rng: np.rint(1000 * spot(200, 100, 100, 1)),
+    "fractions": lambda rng: np.where(MASK, 0.2, 0.8),
+    "last bit": lambda rng: np.rint(100 + COLUMNS / 300 + rng.normal(0, 0.1, MASK.shape)),
+    "dim and shaded": lambda rng: np.rint(COLUMNS / 150 + rng.normal(0, 0.2, MASK.shape)).clip(0),
+    "padded": lambda rng: canvas(camera().astype("u1")[:90, :90]),
+    **{f"{n} photons": lambda rng, n=n: rng.poisson(n, (200, 200)) for n in (0.002, 0.05, 0.3, 1)},
+    **{f"{n} photons in cells": lambda rng, n=n: rng.poisson(n * MASK) for n in (0.02, 0.5, 1, 4)},
+    "amplified photons": lambda rng: 100 + 16 * rng.poisson(0.2, (200, 200)),
+}
+
+
+@pytest.mark.parametrize("name", [*CLASSES, *INTENSITIES])
+def test_classes_are_told_from_intensities(name):
+    image = (CLASSES | INTENSITIES)[name](np.random.default_rng(1))
+    assert Survey(image, Axes(image.ndim - 2, image.ndim - 1), None).classes == (name in CLASSES,)
+
+
+def test_each_channel_is_judged_alone_and_colours_together():
+    image = np.stack([LABELS, texture(300, 300).astype(int), 0 * LABELS, MASK], axis=-1)
+    assert Survey(image, Axes(0, 1, channel=2), None).classes == (True, False, False, True)
+    assert Survey(image[..., :3], Axes(0, 1, colour=2), None).classes == (False,)
+    assert Survey(image[..., [0, 2, 3]], Axes(0, 1, colour=2), None).classes == (True,)
