@@ -10,14 +10,14 @@ IMAGE = np.ones((8, 9), "u1")
 @pytest.mark.parametrize(
     ("image", "options", "cause"),
     [
-        (IMAGE > 0, {}, "boolean"),
+        (IMAGE > 0, {"classes": False}, "boolean"),
         (IMAGE * 1j, {}, "complex"),
         (np.array([["a"]]), {}, "type"),
         (IMAGE[:0], {}, "empty"),
         (IMAGE[0], {}, "two or more axes"),
         (IMAGE, {"scale": None}, "no scale"),
-        (IMAGE, {"scale": 2.5}, "whole number"),
-        (IMAGE, {"scale": 1}, "from 2 to 8"),
+        (IMAGE, {"scale": 8.5}, "from 1 to 8"),
+        (IMAGE, {"scale": 0.5}, "from 1 to 8"),
         (IMAGE, {"scale": 5}, "no built-in"),
         (IMAGE, {"method": "lanczos"}, "Unknown method"),
         (IMAGE, {"model": 3}, "train or load"),

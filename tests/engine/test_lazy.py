@@ -92,7 +92,7 @@ def test_a_cluster_gives_the_same_bits_and_gets_the_model_once(tmp_path):
     }
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster):
         lazy = sr.upscale(da.from_array(image, (1, 400, 400)), 2)
-        assert sum(str(key).startswith("StoredModel") for key in lazy.dask) == 1
+        assert sum(str(key).startswith("job-") for key in lazy.dask) == 1
         np.testing.assert_array_equal(lazy.compute(), expected)
         paths = [str(tmp_path / name) for name in ("in.tif", "out.tif")]
         assert (

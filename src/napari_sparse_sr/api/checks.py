@@ -8,18 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..core.axes import Axes, whole
+from ..core.axes import Axes
+from ..core.errors import TooLarge
 from ..core.work import Progress, Work, available_threads
-from ..imaging.noise import Noise
 from ..io.model_file import StoredModel, built_in, load
 from ..methods import DEFAULT_METHOD
 from ..methods.model import SCALES
+from .values import check_count
 
 MAX_THREADS = 1024
-
-
-class TooLarge(MemoryError, ValueError):
-    """The result would not fit in memory."""
 
 
 def is_lazy(image: Any) -> bool:
@@ -31,15 +28,14 @@ def check_image(image: Any) -> Any:
     """A numpy array, or a lazy array as it is."""
     if hasattr(image, "as_layer_data_tuple"):
         raise ValueError("This is a napari layer. Pass its data, or use upscale_layer.")
-    if hasattr(image, "calibration"):
-        raise ValueError("This is an opened file. Pass its data, or use upscale_file.")
     if hasattr(image, "coords"):  # xarray
         image = image.data
     elif hasattr(image, "shapes"):  # napari's multiscale data, which numpy reads at its coarsest
         image = image[0]
     if not hasattr(image, "chunks"):
         image = image if isinstance(image, np.ma.MaskedArray) else np.asarray(image)
-    check_dtype(image.dtype, "The image is")
+    if image.dtype != bool:
+        check_dtype(image.dtype, "The image is")
     if len(image.shape) < 2:
         raise ValueError(f"The image has shape {image.shape}. Give one with two or more axes.")
     if any(math.isnan(size) for size in image.shape):
@@ -51,7 +47,10 @@ def check_image(image: Any) -> Any:
 
 def check_dtype(dtype: Any, subject: str) -> np.dtype:
     """An integer or float type."""
-    dtype = np.dtype(dtype)
+    try:
+        dtype = np.dtype(dtype)
+    except TypeError:
+        raise ValueError(f"{subject} {dtype!r}. Give a type such as uint16 or float32.") from None
     if dtype.kind == "b":
         raise ValueError(f"{subject} boolean, a mask and not intensities. Convert it to float.")
     if dtype.kind == "c":
@@ -59,18 +58,6 @@ def check_dtype(dtype: Any, subject: str) -> np.dtype:
     if dtype.kind not in "iuf":
         raise ValueError(f"{subject} of type {dtype}. Use integers or floats.")
     return dtype
-
-
-def check_count(value: Any, name: str, low: int, high: int) -> int:
-    """A whole number within limits."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or not low <= float(value) <= high
-        or value % 1
-    ):
-        raise ValueError(f"{name} is {value!r}. Give a whole number from {low} to {high}.")
-    return int(float(value))
 
 
 def check_scale(scale: Any) -> int:
@@ -108,35 +95,6 @@ def check_axes(shape: Sequence[int], axes: Any, colour: int | None, channel_axis
     return Axes(chosen[0], chosen[1], colour, channel)
 
 
-def check_region(region: Any, shape: Sequence[int], axes: Axes) -> tuple[slice, ...]:
-    """One bounded slice an axis."""
-    index = list(whole(tuple(shape)))
-    if region is None:
-        return tuple(index)
-    spatial = [axis for axis in range(len(shape)) if axis != axes.colour]
-    if not isinstance(region, tuple | list) or len(region) not in (2, len(spatial), len(shape)):
-        raise ValueError("region must be two slices, for the enlarged axes, or one for each axis.")
-    for axis, part in zip(
-        axes[:2] if len(region) == 2 else range(len(region)), region, strict=True
-    ):
-        ends = (part.start, part.stop) if isinstance(part, slice) else ("",)
-        if not all(end is None or isinstance(end, Integral) for end in ends) or part.step not in (
-            None,
-            1,
-        ):
-            raise ValueError(f"region has {part!r}. Give slices of whole pixels, with no step.")
-        start, stop, _ = part.indices(shape[axis])
-        if start >= stop:
-            raise ValueError(
-                f"The region is empty: axis {axis} has {shape[axis]} pixels. "
-                "Choose one inside the image."
-            )
-        if axis == axes.colour and stop - start < shape[axis]:
-            raise ValueError("The region cuts the colour axis. Keep all colours.")
-        index[axis] = slice(start, stop)
-    return tuple(index)
-
-
 def check_nodata(nodata: Any) -> float | None:
     """A number, kept whole where it is."""
     if nodata is None:
@@ -144,28 +102,6 @@ def check_nodata(nodata: Any) -> float | None:
     if not isinstance(nodata, Real):
         raise ValueError(f"nodata is {nodata!r}. Give one number, or None.")
     return int(nodata) if isinstance(nodata, Integral) else float(nodata)
-
-
-def check_noise(noise: Any, shape: Sequence[int], axes: Axes) -> tuple[Noise, ...] | None:
-    """Each channel's stated noise, or `None` for "auto"."""
-    if isinstance(noise, str) and noise == "auto":
-        return None
-    channels = 1 if axes.channel is None else shape[axes.channel]
-    levels = np.atleast_1d(noise)
-    if (
-        levels.dtype.kind not in "iuf"
-        or levels.ndim > 1
-        or not (np.isfinite(levels) & (levels >= 0)).all()
-    ):
-        raise ValueError(f"noise is {noise!r}. Give 'auto', or standard deviations of 0 or more.")
-    if axes.channel is None and axes.colour is not None and len(levels) == shape[axes.colour] > 2:
-        levels = np.atleast_1d(levels[:3] @ [0.299, 0.587, 0.114])
-    if len(levels) not in (1, channels):
-        raise ValueError(
-            f"noise has {len(levels)} values for {channels} channel(s). "
-            "Give one, or one a channel with channel_axis."
-        )
-    return tuple(Noise(float(level)) for level in np.broadcast_to(levels, channels))
 
 
 def check_model(scale: Any, method: str | None, model: Any) -> StoredModel:

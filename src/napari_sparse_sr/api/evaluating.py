@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..core.axes import Axes
 from ..core.work import Progress, Work
 from ..imaging.metrics import psnr, ssim
 from ..imaging.recording import Recorder, add_noise
@@ -15,7 +14,8 @@ from ..methods.model import Model, Report, Score
 from ..training.pairs import check_pairs, read_pairs
 from ..training.sheets import check_sources, filled, read_planes, sample_windows, spread
 from . import checks
-from .upscaling import make_job
+from .options import Options
+from .planning import make_job
 
 _BUDGET, _SIDE = 4_000_000, 1536  # pixels scored of each image, and a window's side
 
@@ -105,7 +105,7 @@ def score_cases(
     for truth, low in cases:
         if low is None:
             continue
-        job = make_job(low, model, Axes(0, 1), noise=noise)
+        job = make_job(low, Options(model=model, noise=noise, classes=False))
         rim = model.scale * (min(low.shape) > 8)  # the papers leave this border out
         inner = tuple(slice(rim, size - rim) for size in job.shape)
         truth, results = truth[inner], [one.compute(work)[inner] for one in (job, job.bicubic())]

@@ -6,9 +6,8 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from ..core.work import Progress, Work
+from ..core.work import Progress, Work, serial_blas
 from ..imaging.noise import cut_blocks, estimate_noise
 from ..imaging.optics import Optics
 from ..io.model_file import StoredModel
@@ -89,7 +88,7 @@ def train(
     # One BLAS thread keeps the model the same for any thread count; the kernels use the cores.
     import scipy.linalg  # noqa: F401  (it brings its own BLAS, which must be loaded to be limited)
 
-    with threadpool_limits(1):
+    with serial_blas():
         noisy = not all(one.is_papers_setting for one in instruments)
         examples = Examples(training, scale, instruments, seed, denoise=noisy)
         arrays = fit(

@@ -1,10 +1,12 @@
 """The roles of an array's axes."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from .box import Box
+
+T = TypeVar("T")
 
 
 class Axes(NamedTuple):
@@ -30,14 +32,34 @@ class Axes(NamedTuple):
         rows, columns = index[self.rows], index[self.columns]
         return Box(rows.start, columns.start, rows.stop, columns.stop)
 
-    def factors(self, ndim: int, scale: int) -> tuple[int, ...]:
-        """How much each axis grows."""
-        return tuple(scale if axis in (self.rows, self.columns) else 1 for axis in range(ndim))
+    def factors(self, ndim: int, plane: tuple[int, int]) -> tuple[int, ...]:
+        """How much each axis grows, when rows and columns grow by the two given factors."""
+        factors = [1] * ndim
+        factors[self.rows], factors[self.columns] = plane
+        return tuple(factors)
 
 
 def whole(shape: tuple[int, ...]) -> tuple[slice, ...]:
     """The index of everything."""
     return tuple(slice(0, size) for size in shape)
+
+
+def lengths(index: tuple[slice, ...]) -> tuple[int, ...]:
+    """The shape of what an index selects."""
+    return tuple(part.stop - part.start for part in index)
+
+
+def within(index: tuple[slice, ...], outer: tuple[slice, ...]) -> tuple[slice, ...]:
+    """An index in the coordinates of an array that holds `outer`."""
+    return tuple(
+        slice(part.start - held.start, part.stop - held.start)
+        for part, held in zip(index, outer, strict=True)
+    )
+
+
+def put(values: tuple[T, ...], axis: int, value: T) -> tuple[T, ...]:
+    """A shape or an index with one axis's entry replaced."""
+    return (*values[:axis], value, *values[axis + 1 :])
 
 
 def spans(start: int, stop: int, size: int) -> list[slice]:

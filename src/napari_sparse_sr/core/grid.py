@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 Index = tuple[slice, ...]
 
 
@@ -24,6 +26,43 @@ class Grid(NamedTuple):
             for part, factor in zip(region, factors, strict=True)
         )
         return cls(tuple(sizes), factors, tuple(part.start for part in region))
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], factors: tuple[float, ...] | None = None) -> "Grid":
+        """The grid that covers all of a source; by default, the source's own."""
+        return cls.over(tuple(slice(0, size) for size in shape), factors or (1,) * len(shape))
+
+    def part(self, index: Index) -> "Grid":
+        """The grid of some of these pixels."""
+        origin = (
+            at + part.start / factor
+            for at, part, factor in zip(self.origin, index, self.factors, strict=True)
+        )
+        return Grid(tuple(part.stop - part.start for part in index), self.factors, tuple(origin))
+
+    def split(self, factors: tuple[int, ...]) -> "Grid":
+        """The grid with each pixel split into a whole number along each axis."""
+        return Grid(
+            tuple(size * more for size, more in zip(self.shape, factors, strict=True)),
+            tuple(own * more for own, more in zip(self.factors, factors, strict=True)),
+            self.origin,
+        )
+
+    def centres(self, axis: int, part: slice) -> np.ndarray:
+        """Where pixels have their centres, in source pixels from the source's outer edge."""
+        return self.origin[axis] + (np.arange(part.start, part.stop) + 0.5) / self.factors[axis]
+
+    def nearest(self, axis: int, part: slice) -> np.ndarray:
+        """The source pixel under each centre, whether or not it exists."""
+        return np.floor(self.centres(axis, part).round(6)).astype(np.intp)
+
+    def covering(self, axis: int, part: slice) -> slice:
+        """The grid's pixels that overlap a span of the source."""
+        start, stop = (
+            round((at - self.origin[axis]) * self.factors[axis], 6)
+            for at in (part.start, part.stop)
+        )
+        return slice(max(math.floor(start), 0), min(math.ceil(stop), self.shape[axis]))
 
     def under(self, axis: int, part: slice) -> slice:
         """The source pixels that a span of the grid overlaps, whether or not they all exist."""

@@ -3,25 +3,34 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
+
+from .errors import Cancelled
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Cancelled(Exception):
-    """The caller's `cancel` event was set."""
-
-
 class Progress(NamedTuple):
-    """What a `progress` callback receives."""
+    """What a `progress` callback receives.
+
+    Attributes
+    ----------
+    fraction
+        How much of the work is done, from 0 to 1.
+    stage
+        What is being done, in a word or two.
+    error
+        In training, the error that is being lowered.
+    """
 
     fraction: float
     stage: str
-    error: float | None = None  # in training, the error that is being lowered
+    error: float | None = None
 
 
 def available_threads() -> int:
@@ -69,7 +78,7 @@ class Work:
             self.check()
             return function(item)
 
-        if self.threads == 1:
+        if self.threads == 1 or (isinstance(items, Sized) and len(items) < 2):
             yield from map(run, items)
             return
         pending: deque[Future[R]] = deque()
@@ -91,7 +100,36 @@ class Work:
     def split(self, function: Callable[[slice], R], count: int, size: int) -> list[R]:
         """Call `function` on consecutive slices of at most `size` that cover `range(count)`."""
         parts = [slice(at, min(at + size, count)) for at in range(0, count, size)]
-        return (self if len(parts) > 1 else replace(self, threads=1)).map(function, parts)
+        return self.map(function, parts)
 
 
 SERIAL = Work(threads=1)
+
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_users = 0
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, since its threads add up in no fixed order.
+
+    The limit belongs to the whole process, so callers that overlap share it: the first one in
+    sets it, and the last one out restores what the first one found.
+    """
+    global _blas_users
+    from threadpoolctl import threadpool_limits
+
+    with _blas_lock:
+        # A later caller may have loaded another BLAS, such as scipy's, so each adds its own limit.
+        _blas_limit.enter_context(threadpool_limits(1, "blas"))
+        _blas_users += 1
+    try:
+        # OpenMP's limit is the calling thread's own, and is restored at once.
+        with threadpool_limits(1, "openmp"):
+            yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()

@@ -1,93 +1,108 @@
-"""Cutting a block of pixels in memory into tiles, and running them on threads."""
+"""A job's result in blocks that suit a file, from this machine's threads or from a cluster."""
 
-import itertools
-from dataclasses import replace
+import math
+import pickle
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
-from ..core.axes import spans
-from ..core.box import Box
+from ..core.axes import whole
+from ..core.grid import Index
 from ..core.work import Work
-from ..methods.model import Model
-from .tile import Recipe, enlarge_tile
+from .job import Job
+from .stream import block_indices, stream_parts
+from .windows import is_dask
 
-_SMALLEST_SHARE = 48 * 48  # input pixels that are worth a thread
-
-
-def _even_spans(start: int, stop: int, count: int) -> list[slice]:
-    return spans(start, stop, -(-(stop - start) // count))
+_MOST_PIXELS = 2**23  # in a block, unless the job's own chunk or the file's unit has more
+PATIENCE = 60  # seconds for which a cluster may have no worker
 
 
-def _plan(
-    model: Model, recipe: Recipe, shape: tuple[int, ...], box: Box, threads: int
-) -> list[list[slice]]:
-    """Spans of frames, rows and columns, for planes of the given (..., frames, colours) shape."""
-    (height, width), side, frames = box.shape, recipe.tile or model.enlarger.tile, shape[-2]
-    if recipe.tile:
-        return [
-            spans(0, frames, 1),
-            spans(box.top, box.bottom, side),
-            spans(box.left, box.right, side),
-        ]
-    stacks = int(np.prod(shape[:-2]))
-    across = -(-width // side)
-    down = -(-height * width // (across * side * side))
-    batches = -(-frames // max(side * side // ((height + 16) * (width + 16)), 1))
-    # Equal tiles, as many as divide among the threads, so that none is left to finish alone.
-    for _ in range(threads):
-        count = stacks * batches * down * across
-        if count % threads == 0 or count > 8 * threads:
+def job_blocks(
+    job: Job, work: Work, client: Any, unit: tuple[int, ...]
+) -> Iterator[tuple[Index, np.ndarray]]:
+    """All of the result, in blocks that are whole multiples of `unit`, each with its index.
+
+    `client` is a dask.distributed client, or `None` to compute here.
+    """
+    indices = block_indices(whole(job.shape), block_shape(job, unit))
+    if client is None:
+        return stream_parts(lambda index, inner: job.compute(inner, index), indices, work)
+    return _from_cluster(job, indices, client, work)
+
+
+def block_shape(job: Job, unit: tuple[int, ...]) -> tuple[int, ...]:
+    """The multiple of `unit` that is nearest to the job's chunk, in bounded memory."""
+    counts = [max(round(size / step), 1) for size, step in zip(job.chunks, unit, strict=True)]
+    if (colour := job.axes.colour) is not None:
+        counts[colour] = -(-job.shape[colour] // unit[colour])
+    most = max(_MOST_PIXELS, math.prod(job.chunks))
+
+    def shape() -> tuple[int, ...]:
+        return tuple(
+            min(n * step, end) for n, step, end in zip(counts, unit, job.shape, strict=True)
+        )
+
+    while math.prod(shape()) > most:
+        free = [axis for axis, count in enumerate(counts) if count > 1 and axis != colour]
+        if not free:
             break
-        if batches < frames:
-            batches += 1
-        elif height * width >= _SMALLEST_SHARE * across * (down + 1):
-            down += 1
-    return [
-        _even_spans(0, frames, batches),
-        _even_spans(box.top, box.bottom, down),
-        _even_spans(box.left, box.right, across),
-    ]
+        counts[max(free, key=shape().__getitem__)] //= 2
+    return shape()
 
 
-def enlarge_block(
-    model: Model,
-    recipe: Recipe,
-    block: np.ndarray,
-    held: Box,
-    box: Box,
-    first_channel: int,
-    work: Work,
-) -> np.ndarray:
-    """Enlarge `box` of a block, in the source's axis order, that holds `held` of each plane."""
-    axes, scale = recipe.axes, model.scale
-    shape = list(block.shape)
-    shape[axes.rows], shape[axes.columns] = (size * scale for size in box.shape)
-    result = np.empty(shape, recipe.dtype)
-    planes, out = axes.planes(block), axes.planes(result)
-    stacks = np.ndindex(planes.shape[:-4])
-    tiles = list(
-        itertools.product(stacks, *_plan(model, recipe, planes.shape[:-2], box, work.threads))
-    )
-    inner = Work(1, cancel=work.cancel)
+class _ReadInPlace:
+    """A dask array that a worker reads by itself, and not through the cluster that it serves."""
 
-    def run(tile: tuple) -> None:
-        stack, frames, rows, columns = tile
-        part = Box(rows.start, columns.start, rows.stop, columns.stop)
-        noise = recipe.noise[first_channel + stack[0]]
-        target = part.of(out[stack][frames], box, scale)
-        enlarge_tile(model, recipe, noise, planes[stack][frames], held, part, target, inner)
+    def __init__(self, array: Any) -> None:
+        self.array, self.shape, self.dtype = array, array.shape, array.dtype
+        self.chunks = array.chunksize
 
-    for done, _ in enumerate(
-        replace(work, threads=min(work.threads, len(tiles))).stream(run, tiles), 1
-    ):
-        work.report(done / len(tiles), "Enlarging")
-    if not isinstance(block, np.ma.MaskedArray):
-        return result
-    mask = np.empty(shape, bool)
-    coarse = box.of(np.ma.getmaskarray(planes), held)
-    for row in range(scale):
-        for column in range(scale):
-            axes.planes(mask)[..., row::scale, column::scale] = coarse
-    return np.ma.MaskedArray(
-        result, mask, fill_value=block.fill_value if block.dtype == result.dtype else None
-    )
+    def __getitem__(self, index: Index) -> np.ndarray:
+        return self.array[index].compute(scheduler="synchronous")
+
+
+def _compute(job: Job, index: Index) -> np.ndarray:
+    return job.compute(index=index)
+
+
+def _from_cluster(
+    job: Job, indices: list[Index], client: Any, work: Work
+) -> Iterator[tuple[Index, np.ndarray]]:
+    import cloudpickle
+
+    # The job, with its fitted models, is a task's result. Scattered data would be lost with its
+    # last worker, but the scheduler keeps a task, and runs it again on a worker that is left.
+    portable = job.with_arrays(lambda array: _ReadInPlace(array) if is_dask(array) else array)
+    sent = client.submit(pickle.loads, cloudpickle.dumps(portable), pure=False)
+    pending: deque[Any] = deque()
+    try:
+        for at, index in enumerate(indices):
+            ahead = 2 * max(sum(client.nthreads().values()), 1)
+            for later in indices[at + len(pending) : at + ahead]:
+                pending.append(client.submit(_compute, sent, later, pure=False))
+            yield index, _result(pending.popleft(), client, work)
+            work.report((at + 1) / len(indices), "Enlarging")
+    finally:
+        for future in (*pending, sent):
+            future.release()
+
+
+def _result(future: Any, client: Any, work: Work) -> np.ndarray:
+    """Wait for a task while there is a worker, or hope of one, and the user has not cancelled."""
+    from distributed import wait
+
+    staffed = time.monotonic()
+    while True:
+        with suppress(TimeoutError):
+            wait([future], timeout=0.5)
+        if future.done():
+            return future.result()
+        work.check()
+        if client.nthreads():
+            staffed = time.monotonic()
+        elif time.monotonic() - staffed > PATIENCE:
+            raise OSError(f"The cluster has had no worker for {PATIENCE} s. Start one, and retry.")

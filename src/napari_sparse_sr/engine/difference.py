@@ -1,101 +1,162 @@
-"""Signed images that show what an enlargement did, computed a part at a time."""
+"""Signed images that show what an enlargement did."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..core.axes import luma
-from ..core.work import SERIAL, Work
+from ..core.axes import Axes, luma, put
+from ..core.grid import Grid, Index
+from ..core.work import Work
 from ..imaging.gaps import with_nan
 from ..imaging.recording import Recorder
-from .job import Job
-from .survey import read_all
+from .arrange import ByChannel, Crop, Repeat
+from .encoding import Encoding
+from .job import Block, Job, Read
+from .planes import Planes
+from .remap import Remap
 
 KINDS = ("detail", "mismatch", "error")
 
 
-@dataclass(frozen=True)
-class Difference:
-    """Float32, with the result's shape less its colour axis; colour is compared as luma.
+def difference(job: Job, kind: str = "detail", reference: Any = None, result: Any = None) -> Job:
+    """A float32 image of the result's shape, less its colour axis: colour is compared as luma.
 
     "detail" is the result less bicubic, "mismatch" the result recorded again less the input, and
-    "error" the result less `reference`, which covers the whole source.
+    "error" the result less `reference`, which covers the whole source at the result's scale.
+    `result` is the job's, if it is already in memory.
     """
+    if kind not in KINDS:
+        raise ValueError(f"Unknown difference {kind!r}. Use one of {', '.join(KINDS)}.")
+    if kind == "mismatch":
+        pair = (_recorded(job), job.source)
+        return _subtract(job, *(_on_grid(job, one) for one in pair))
+    other = job.bicubic() if kind == "detail" else _reference(job, reference)
+    return _subtract(job, job if result is None else result, other)
 
-    job: Job
-    kind: str = "detail"
-    reference: Any = None
-    result: np.ndarray | None = None  # the job's, if it is already computed
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape."""
-        return tuple(
-            n for axis, n in enumerate(self.job.shape) if axis != self.job.recipe.axes.colour
-        )
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Difference(Job):
+    """One source less another of the same shape."""
 
-    def compute(self, index: tuple[slice, ...], work: Work = SERIAL) -> np.ndarray:
-        """The part under `index`."""
-        job, colour = self.job, self.job.recipe.axes.colour
-        if colour is not None:
-            index = (*index[:colour], slice(0, job.shape[colour]), *index[colour:])
-        if self.kind == "mismatch":
-            found = self._mismatch(index, work)
-        else:
-            if self.kind == "detail":
-                other = job.bicubic(self._precision).compute(work, index)
-            else:
-                starts = [
-                    part.start * factor
-                    for part, factor in zip(job.region, job.factors, strict=True)
-                ]
-                moved = tuple(
-                    slice(p.start + at, p.stop + at) for p, at in zip(index, starts, strict=True)
-                )
-                other = read_all(self.reference, [moved])[0]
-            found = self._grey(self._result(index, work)) - self._grey(other)
-        return (found if colour is None else found.squeeze(colour)).astype(np.float32, copy=False)
+    of: Encoding  # the sources'
+    colour: tuple[int, int] | None  # their colour axis and its length
+    block: tuple[int, ...]
 
     @property
-    def _precision(self) -> np.dtype:
-        return np.dtype(np.float64 if self.job.recipe.precise else np.float32)
+    def chunks(self) -> tuple[int, ...]:
+        """Those of the job that is compared."""
+        return self.block
 
-    def _result(self, index: tuple[slice, ...], work: Work) -> np.ndarray:
-        return self.job.compute(work, index) if self.result is None else self.result[index]
+    @property
+    def masked(self) -> bool:
+        """No: what is missing is NaN."""
+        return False
 
-    def _grey(self, block: np.ndarray) -> np.ndarray:
-        values = with_nan(block, self.job.recipe.nodata, self._precision)
-        colour = self.job.recipe.axes.colour
-        return (
-            values
-            if colour is None
-            else np.expand_dims(luma(np.moveaxis(values, colour, 1)), colour)
+    def reads(self, index: Index) -> list[Read]:
+        """The same pixels of both, in all colours."""
+        if self.colour is not None:
+            axis, size = self.colour
+            index = (*index[:axis], slice(0, size), *index[axis:])
+        return [Read(source, index) for source in self.sources]
+
+    def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
+        """Their difference."""
+        floats = np.result_type(np.float32, *(block.values.dtype for block in blocks))
+        one, other = (with_nan(block.values, self.of.nodata, floats) for block in blocks)
+        one -= other
+        if self.colour is not None:
+            one = luma(np.moveaxis(one, self.colour[0], 1))
+        return one.astype(np.float32, copy=False)
+
+
+def _subtract(job: Job, one: Any, other: Any) -> Difference:
+    colour = job.axes.colour
+
+    def grey(values: tuple) -> tuple:
+        return tuple(value for axis, value in enumerate(values) if axis != colour)
+
+    kept = grey(tuple(range(job.ndim)))
+    rows, columns, _, channel = (kept.index(axis) if axis in kept else None for axis in job.axes)
+    assert rows is not None and columns is not None
+    return Difference(
+        sources=(one, other),
+        grid=Grid(*map(grey, job.grid)),
+        axes=Axes(rows, columns, None, channel),
+        encoding=Encoding(np.dtype(np.float32)),
+        of=job.encoding,
+        colour=None if colour is None else (colour, job.shape[colour]),
+        block=grey(job.chunks),
+    )
+
+
+def _reference(job: Job, reference: Any) -> Job:
+    if reference is None:
+        raise ValueError(
+            "The error needs a reference. Choose a high-resolution layer of the same field."
         )
-
-    def _mismatch(self, index: tuple[slice, ...], work: Work) -> np.ndarray:
-        job, scale = self.job, self.job.model.scale
-        axes, recorder = job.recipe.axes[:2], Recorder(job.model.optics, scale)
-        wide, margin = list(index), -(-recorder.margin // scale)
-        for axis in axes:
-            first = index[axis].start // scale - margin
-            last = -(-index[axis].stop // scale) + margin
-            wide[axis] = slice(max(first, 0) * scale, min(last * scale, job.shape[axis]))
-        fine = np.moveaxis(self._grey(self._result(tuple(wide), work)), axes, (-2, -1))
-        low = np.moveaxis(
-            self._grey(read_all(job.source, [job.locate(tuple(wide))[0]])[0]), axes, (-2, -1)
+    grid = Grid.of(tuple(job.source.shape), job.grid.factors)
+    if tuple(reference.shape) == job.shape:
+        return reference
+    if tuple(reference.shape) != grid.shape:
+        raise ValueError(
+            f"The reference has shape {tuple(reference.shape)}. Choose one of shape {grid.shape}."
         )
+    starts = (round(at * factor) for at, factor in zip(job.grid.origin, grid.factors, strict=True))
+    region = tuple(slice(at, at + size) for at, size in zip(starts, job.shape, strict=True))
+    return Crop(
+        sources=(reference,), grid=job.grid, axes=job.axes, encoding=job.encoding, region=region
+    )
+
+
+def _on_grid(job: Job, coarse: Any) -> Job:
+    """Values on the source's grid, repeated onto the job's."""
+    encoding = job.encoding._replace(dtype=np.dtype(coarse.dtype))
+    return Repeat(sources=(coarse,), grid=job.grid, axes=job.axes, encoding=encoding)
+
+
+def _recorded(job: Job) -> Job:
+    """The job's whole result, recorded again on its source's grid."""
+    if isinstance(job, Crop | Remap):
+        return _recorded(job.sources[0])
+    precise = not all(np.can_cast(one.dtype, np.float32) for one in (job, job.source))
+    encoding = Encoding(np.dtype(np.float64 if precise else np.float32), job.encoding.nodata)
+    grid = Grid.of(tuple(job.source.shape))
+    if isinstance(job, ByChannel) and job.shape[job.axis] == grid.shape[job.axis]:
+        return replace(
+            job, sources=tuple(map(_recorded, job.sources)), grid=grid, encoding=encoding
+        )
+    kind = _ThroughOptics if isinstance(job, Planes) else Remap
+    return kind(sources=(job,), grid=grid, axes=job.axes, encoding=encoding)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _ThroughOptics(Job):
+    """Enlarged planes as their model's optics would record them."""
+
+    @property
+    def _recorder(self) -> Recorder:
+        model = self.sources[0].model
+        return Recorder(model.optics, model.scale)
+
+    def reads(self, index: Index) -> list[Read]:
+        source, reach = self.sources[0], int(np.max(self._recorder.margin))
+        for axis, factor in zip(self.axes[:2], source.model.factors, strict=True):
+            part, margin = index[axis], -(-reach // factor)
+            start, stop = max(part.start - margin, 0), min(part.stop + margin, self.shape[axis])
+            index = put(index, axis, slice(start * factor, stop * factor))
+        return [Read(source, index)]
+
+    def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
+        (block, window), axes, recorder = blocks[0], self.axes[:2], self._recorder
+        fine = np.moveaxis(with_nan(block, self.encoding.nodata, self.dtype), axes, (-2, -1))
         gaps = np.isnan(fine)
         recorded = recorder(np.where(gaps, 0, fine))
         if gaps.any():  # record what is known, weighted to make up for what is not
             recorded /= np.maximum(recorder((~gaps).astype(fine.dtype)), 1e-6)
-        found = np.moveaxis((recorded - low).repeat(scale, -1).repeat(scale, -2), (-2, -1), axes)
-        return found[
-            tuple(
-                slice(p.start - w.start, p.stop - w.start) for p, w in zip(index, wide, strict=True)
-            )
-        ]
-
-    def of_result(self, result: np.ndarray) -> "Difference":
-        """The same, reading a result that is already in memory."""
-        return replace(self, result=result)
+        rows, columns = (
+            slice(index[axis].start - (at := window[axis].start // factor), index[axis].stop - at)
+            for axis, factor in zip(axes, self.sources[0].model.factors, strict=True)
+        )
+        return np.moveaxis(recorded[..., rows, columns], (-2, -1), axes)

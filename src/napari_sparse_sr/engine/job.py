@@ -1,86 +1,194 @@
-"""An enlargement that is described, and computed a part at a time on demand."""
+"""A result that is described, and computed a part at a time on demand.
+
+Whole arrays, lazy arrays, files, clusters and previews all ask a `Job` for parts of its result,
+and none of them knows its kind. A kind says what it `reads` for a part, and how to `run` it.
+"""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..core.axes import whole
+from ..core.axes import Axes, lengths, whole, within
+from ..core.calibration import Calibration
+from ..core.chunked import FileArray
+from ..core.grid import Grid, Index
 from ..core.work import SERIAL, Work
-from ..methods.model import Model
-from .blocks import enlarge_block
-from .survey import read_all
-from .tile import Recipe
+from .encoding import Encoding
+from .stream import block_indices, gather
+
+SIDE = 512  # of a chunk, in input pixels; half that where there would be too few to share out
+_FEW = 8
 
 
-@dataclass(frozen=True)
-class Job:
-    """A source (any array that can be sliced), the region of it to enlarge, and how."""
+class Read(NamedTuple):
+    """A part of one of a job's sources, with explicit bounds that lie inside it."""
 
     source: Any
-    region: tuple[slice, ...]  # one slice an axis, with explicit bounds
-    model: Model
-    recipe: Recipe
+    window: Index
+
+
+class Block(NamedTuple):
+    """The pixels of a `Read`. `gaps.with_nan(values, nodata)` shows which are missing."""
+
+    values: np.ndarray
+    window: Index
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Job(ABC):
+    """A result, any part of which is computed from bounded windows of its sources.
+
+    A job can be sliced like an array, so it can be another job's source. It is sent to a
+    cluster's workers as it is: it holds its fitted models, and no pixels outside `sources`.
+    """
+
+    sources: tuple[Any, ...]  # arrays that can be sliced, or jobs; the first is the one enlarged
+    grid: Grid  # where the result lies among the pixels of the image that the chain starts from
+    axes: Axes  # of the result, which has the first source's axis order
+    encoding: Encoding
+    calibration: Calibration | None = None  # the result's; set on the last job of a chain
+    notes: tuple[str, ...] = ()  # one line each, for the user
+
+    @abstractmethod
+    def reads(self, index: Index) -> list[Read]:
+        """The windows that the result's part under `index` depends on."""
+
+    @abstractmethod
+    def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
+        """That part, from one block for each of `reads(index)`. `index` spans all colours.
+
+        No bit of it may depend on how the result was cut into parts.
+        """
 
     @property
-    def factors(self) -> tuple[int, ...]:
-        """How much each axis grows."""
-        return self.recipe.axes.factors(len(self.region), self.model.scale)
+    def chunks(self) -> tuple[int, ...]:
+        """The shape of a part that is computed efficiently, on one thread and in little memory.
+
+        By default that is part of one plane, or several frames where planes are small.
+        """
+        axes, shape = self.axes, self.shape
+        sides = [math.ceil(SIDE * self.grid.factors[axis]) for axis in axes[:2]]
+        if math.prod(shape) < _FEW * math.prod(sides):
+            sides = [-(-side // 2) for side in sides]
+        chunks = [1] * len(shape)
+        for axis, side in zip(axes[:2], sides, strict=True):
+            chunks[axis] = min(shape[axis], side)
+        if axes.colour is not None:
+            chunks[axes.colour] = shape[axes.colour]
+        if stacks := [axis for axis in range(len(shape)) if axis not in axes]:
+            longest, source = max(stacks, key=shape.__getitem__), self.source
+            fitting = math.prod(sides) // (chunks[axes.rows] * chunks[axes.columns])
+            own = getattr(source, "chunksize", None) or getattr(source, "chunks", None) or shape
+            chunks[longest] = min(fitting, own[longest], shape[longest])
+        return tuple(chunks)
+
+    def describe(self) -> dict[str, Any]:
+        """How the result is made, as plain data. A kind adds its own entries to its sources'."""
+        first = self.sources[0]
+        return first.describe() if isinstance(first, Job) else {}
+
+    def bicubic(self) -> "Job":
+        """The same result by plain interpolation. A kind that learns anything overrides this."""
+        sources = tuple(one.bicubic() if isinstance(one, Job) else one for one in self.sources)
+        return replace(self, sources=sources)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The result's shape."""
-        return tuple((s.stop - s.start) * f for s, f in zip(self.region, self.factors, strict=True))
+        return self.grid.shape
+
+    @property
+    def ndim(self) -> int:
+        """The result's number of axes."""
+        return len(self.shape)
 
     @property
     def dtype(self) -> np.dtype:
         """The result's type."""
-        return self.recipe.dtype
+        return self.encoding.dtype
 
     @property
     def nbytes(self) -> int:
         """The result's size."""
         return math.prod(self.shape) * self.dtype.itemsize
 
-    def bicubic(self, dtype: np.dtype | None = None) -> "Job":
-        """The same job by plain interpolation."""
+    @property
+    def source(self) -> Any:
+        """The array that the chain starts from, which `grid` refers to."""
+        first = self.sources[0]
+        return first.source if isinstance(first, Job) else first
+
+    @property
+    def masked(self) -> bool:
+        """Whether parts are masked arrays, as they are when the source's are."""
+        source = self.source
+        if isinstance(source, FileArray):
+            source = source[(slice(0, 1),) * source.ndim]
+        return np.ma.isMaskedArray(getattr(source, "_meta", source))
+
+    def chain(self) -> Iterator["Job"]:
+        """This job, and then each that it reads from."""
+        yield self
+        for source in self.sources:
+            if isinstance(source, Job):
+                yield from source.chain()
+
+    def with_arrays(self, swap: Callable[[Any], Any]) -> Self:
+        """The same chain, reading `swap(array)` in place of each array."""
         return replace(
             self,
-            recipe=replace(self.recipe, learned=False, conserve=False, dtype=dtype or self.dtype),
+            sources=tuple(
+                one.with_arrays(swap) if isinstance(one, Job) else swap(one) for one in self.sources
+            ),
         )
 
-    def with_context(self, axis: int, part: slice) -> slice:
-        """What must be read along an axis to enlarge `part` of it."""
-        if axis not in self.recipe.axes[:2]:
-            return part
-        context = self.recipe.context(self.model)
-        return slice(
-            max(part.start - context, 0), min(part.stop + context, self.source.shape[axis])
-        )
-
-    def locate(self, index: tuple[slice, ...]) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
-        """The input pixels under part of the result, and that part's place in their result."""
-        under, inner = [], []
-        for part, region, factor in zip(index, self.region, self.factors, strict=True):
-            first, last = part.start // factor, -(-part.stop // factor)
-            under.append(slice(region.start + first, region.start + last))
-            inner.append(slice(part.start - first * factor, part.stop - first * factor))
-        return tuple(under), tuple(inner)
-
-    def compute(self, work: Work = SERIAL, index: tuple[slice, ...] | None = None) -> np.ndarray:
+    def compute(self, work: Work = SERIAL, index: Index | None = None) -> np.ndarray:
         """The result, or the part of it under `index`, which must span all colours."""
-        under, inner = self.locate(index or whole(self.shape))
-        held = tuple(self.with_context(axis, part) for axis, part in enumerate(under))
-        return run_part(
-            read_all(self.source, [held])[0], self.model, self.recipe, held, under, work
-        )[inner]
+        index = index or whole(self.shape)
+        if all(size <= most for size, most in zip(lengths(index), self.chunks, strict=True)):
+            return self.compute_at_once(index, work)
+        return gather(self.compute_at_once, index, block_indices(index, self.chunks), work)
+
+    def compute_at_once(self, index: Index, work: Work = SERIAL) -> np.ndarray:
+        """The part under `index`, with all its windows in memory together."""
+        reads = self.reads(index)
+        chained = sum(isinstance(source, Job) for source, _ in reads)
+        shares = (work.part(at / chained, (at + 1) / chained) for at in range(chained))
+        blocks = [
+            Block(read(source, window, next(shares) if isinstance(source, Job) else work), window)
+            for source, window in reads
+        ]
+        return self.run(index, blocks, work.part(1, 1) if chained else work)
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        """A part, by integers and slices."""
+        parts = index if isinstance(index, tuple) else (index,)
+        parts += (slice(None),) * (self.ndim - len(parts))
+        wanted = [range(size)[part] for size, part in zip(self.shape, parts, strict=True)]
+        if any(isinstance(part, range) and not part for part in wanted):
+            return np.empty([len(part) for part in wanted if isinstance(part, range)], self.dtype)
+        ends = [(p, p) if isinstance(p, int) else sorted((p[0], p[-1])) for p in wanted]
+        box = tuple(slice(first, last + 1) for first, last in ends)
+        spanned = tuple(
+            slice(0, self.shape[axis]) if axis == self.axes.colour else part
+            for axis, part in enumerate(box)
+        )
+        values = self.compute(index=spanned)[within(box, spanned)]
+        return values[tuple(0 if isinstance(p, int) else slice(None, None, p.step) for p in wanted)]
 
 
-def run_part(
-    block: np.ndarray, model: Model, recipe: Recipe, held: tuple, under: tuple, work: Work = SERIAL
-) -> np.ndarray:
-    """Enlarge the input pixels `under`, from a block that holds the source's `held`."""
-    axes = recipe.axes
-    channel = 0 if axes.channel is None else under[axes.channel].start
-    return enlarge_block(model, recipe, block, axes.box(held), axes.box(under), channel, work)
+def grid_of(source: Any) -> Grid:
+    """A job's grid, or an array's own."""
+    return source.grid if isinstance(source, Job) else Grid.of(tuple(source.shape))
+
+
+def read(source: Any, window: Index, work: Work = SERIAL) -> np.ndarray:
+    """A window of an array of any kind, or of a job's result, in memory."""
+    if isinstance(source, Job):
+        return source.compute(work, window)
+    part = source[window]
+    return np.asanyarray(part.compute() if hasattr(part, "__dask_graph__") else part)

@@ -1,120 +1,133 @@
-"""A job as a dask graph: one single-threaded task a chunk, and the model as one shared key."""
+"""A job as a dask graph: one single-threaded task a chunk, and the job as one shared key."""
 
 import itertools
-import math
+import operator
 import uuid
-from collections.abc import Callable, Sequence
-from typing import Any
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
-from ..core.axes import spans
-from ..methods.model import Model
-from .job import Job, run_part
-from .survey import is_dask
-from .tile import Recipe
-
-_SIDE = 512  # of a chunk, in input pixels; half that where there would be too few to share out
-_FEW = 8
+from ..core.axes import lengths, spans, within
+from ..core.grid import Index
+from .job import Job, Read
+from .windows import is_dask
 
 
-def default_chunks(job: Job) -> tuple[int, ...]:
-    """Output chunks of one plane each, or of several frames where planes are small."""
-    axes, shape = job.recipe.axes, job.shape
-    chunks, side = [1] * len(shape), _SIDE * job.model.scale
-    if math.prod(shape) < _FEW * side**2:
-        side //= 2
-    for axis in axes[:2]:
-        chunks[axis] = min(shape[axis], side)
-    if axes.colour is not None:
-        chunks[axes.colour] = shape[axes.colour]
-    if stacks := [axis for axis in range(len(shape)) if axis not in axes]:
-        longest = max(stacks, key=shape.__getitem__)
-        fitting = side**2 // (chunks[axes.rows] * chunks[axes.columns])
-        own = getattr(job.source, "chunksize", None) or getattr(job.source, "chunks", None) or shape
-        chunks[longest] = min(fitting, own[longest], shape[longest])
-    return tuple(chunks)
+class _Absent(NamedTuple):
+    """What stands for a dask array in the job that is sent, so that its graph is not sent too."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    chunks: tuple[int, ...]
 
 
-def _task(block: Any, model: Model, recipe: Recipe, place: "_Place") -> np.ndarray:
-    held, under, inner = place.slices
-    part = block[held] if place.reads else block
-    return run_part(np.asanyarray(part), model, recipe, held, under)[inner]
+class _Pieces:
+    """The parts of a dask array that one task was given, sliced as if they were the whole."""
+
+    def __init__(self, absent: _Absent, pieces: list[tuple[Index, np.ndarray]]) -> None:
+        _, self.shape, self.dtype, self.chunks = absent
+        self.pieces = pieces
+
+    def __getitem__(self, index: Index) -> np.ndarray:
+        out = None
+        for held, values in self.pieces:
+            if (shared := _overlap(index, held)) == index:
+                return values[within(index, held)]
+            if shared is not None:
+                out = np.empty_like(values, shape=lengths(index)) if out is None else out
+                out[within(shared, index)] = values[within(shared, held)]
+        assert out is not None
+        return out
 
 
-class _Place:
-    """A task's slices, wrapped so that dask does not search them for keys."""
+class _Part:
+    """A task's index and where its pieces lie, wrapped so that dask does not search them."""
 
-    def __init__(self, slices: Any, reads: bool) -> None:
-        self.slices, self.reads = tuple(slices), reads
-
-
-def _overlapping(source: da.Array, held: list[list[slice]]) -> da.Array:
-    """An array whose chunks are the given, overlapping parts of the source."""
-    for axis, parts in enumerate(held):
-        if sum(p.stop - p.start for p in parts) == parts[-1].stop - parts[0].start:
-            part = source[(slice(None),) * axis + (slice(parts[0].start, parts[-1].stop),)]
-            source = part.rechunk({axis: tuple(p.stop - p.start for p in parts)})
-        else:
-            pieces = [source[(slice(None),) * axis + (p,)].rechunk({axis: -1}) for p in parts]
-            source = da.concatenate(pieces, axis)
-    return source
+    def __init__(self, index: Index, places: list[tuple[str, Index]]) -> None:
+        self.index, self.places = index, places
 
 
-def to_dask(job: Job, chunks: Sequence[int] | None = None, model: Any = None) -> da.Array:
-    """The job's result, lazily. `model` may be the job's model as a future on a cluster."""
-    cuts = [
-        spans(0, size, chunk)
-        for size, chunk in zip(job.shape, chunks or default_chunks(job), strict=True)
-    ]
-    ndim = len(cuts)
-    along = []  # for each axis and chunk: the input held, the input enlarged, the part kept
-    for axis, parts in enumerate(cuts):
-        located = [job.locate((part,) * ndim) for part in parts]
-        along.append(
-            [
-                (job.with_context(axis, under[axis]), under[axis], inner[axis])
-                for under, inner in located
-            ]
-        )
-    shared = [
-        dask.delayed(item, traverse=False)
-        for item in (job.model if model is None else model, job.recipe)
-    ]
-    reads = not is_dask(job.source)  # each task then reads its own window, and waits for no other
-    if reads:
-        source = dask.delayed(job.source, traverse=False)
-    else:
-        source = _overlapping(job.source, [[held for held, _, _ in parts] for parts in along])
-    name = f"upscale-{uuid.uuid4().hex}"
-    layer: dict[Any, Any] = {}
-    for place in itertools.product(*(range(len(parts)) for parts in cuts)):
-        slices = zip(*(parts[at] for parts, at in zip(along, place, strict=True)), strict=True)
-        block = source.key if reads else (source.name, *place)
-        layer[name, *place] = (_task, block, shared[0].key, shared[1].key, _Place(slices, reads))
-    graph = HighLevelGraph.from_collections(name, layer, [source, *shared])
-    sizes = tuple(tuple(part.stop - part.start for part in parts) for parts in cuts)
-    meta = np.empty((0,) * ndim, job.dtype)
-    masked = isinstance(getattr(job.source, "_meta", job.source), np.ma.MaskedArray)
-    return da.Array(graph, name, sizes, meta=np.ma.MaskedArray(meta) if masked else meta)
-
-
-def from_parts(
-    compute: Callable[[tuple[slice, ...]], np.ndarray],
-    shape: Sequence[int],
-    chunks: Sequence[int],
-    dtype: Any,
-) -> da.Array:
-    """A lazy array whose chunks are `compute(index)`."""
-
-    def chunk(block_info: Any = None) -> np.ndarray:
-        return compute(tuple(slice(*ends) for ends in block_info[None]["array-location"]))
-
-    sizes = da.core.normalize_chunks(tuple(chunks), tuple(shape))
-    meta = np.empty((0,) * len(shape), dtype)
-    return da.map_blocks(
-        chunk, chunks=sizes, dtype=dtype, meta=meta, name=f"part-{uuid.uuid4().hex}"
+def _overlap(one: Index, other: Index) -> Index | None:
+    shared = tuple(
+        slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(one, other, strict=True)
     )
+    return shared if min(lengths(shared)) > 0 else None
+
+
+def _task(job: Job, part: _Part, *pieces: np.ndarray) -> np.ndarray:
+    def present(array: Any) -> Any:
+        if not isinstance(array, _Absent):
+            return array
+        placed = zip(part.places, pieces, strict=True)
+        return _Pieces(array, [(at, values) for (name, at), values in placed if name == array.name])
+
+    return (job.with_arrays(present) if pieces else job).compute(index=part.index)
+
+
+def _absent(array: Any) -> Any:
+    return (
+        _Absent(array.name, array.shape, array.dtype, array.chunksize) if is_dask(array) else array
+    )
+
+
+def _dask_reads(job: Job, index: Index) -> Iterator[Read]:
+    """The windows of dask arrays that a part depends on, however indirectly."""
+    for source, window in job.reads(index):
+        if isinstance(source, Job):
+            yield from _dask_reads(source, window)
+        elif is_dask(source):
+            yield Read(source, window)
+
+
+def _chunks_under(edges: list[list[int]], window: Index) -> Iterator[tuple[tuple, Index]]:
+    """The place and the index of each chunk that a window touches."""
+    ranges = [
+        range(bisect_right(along, part.start) - 1, bisect_left(along, part.stop))
+        for along, part in zip(edges, window, strict=True)
+    ]
+    for place in itertools.product(*ranges):
+        yield place, tuple(slice(e[at], e[at + 1]) for e, at in zip(edges, place, strict=True))
+
+
+def to_dask(job: Job, chunks: Sequence[int] | None = None) -> da.Array:
+    """The job's result, lazily.
+
+    A task is handed its pieces of each source that is a dask array. Any other source it reads
+    for itself, and so waits for no other task.
+    """
+    cuts = [
+        spans(0, size, step) for size, step in zip(job.shape, chunks or job.chunks, strict=True)
+    ]
+    name = f"upscale-{uuid.uuid4().hex}"
+    arrays = {s.name: s for one in job.chain() for s in one.sources if is_dask(s)}
+    edges = {
+        key: [[0, *itertools.accumulate(sizes)] for sizes in array.chunks]
+        for key, array in arrays.items()
+    }
+    shared = dask.delayed(job.with_arrays(_absent), name=f"job-{name}", traverse=False)
+    layer: dict[Any, Any] = {}
+    places = itertools.product(*(range(len(parts)) for parts in cuts))
+    for place, index in zip(places, itertools.product(*cuts), strict=True):
+        keys, held = [], []
+        for source, window in _dask_reads(job, index) if arrays else ():
+            for at, chunk in _chunks_under(edges[source.name], window):
+                if (piece := _overlap(window, chunk)) is None:  # a chunk with no pixels
+                    continue
+                key = (source.name, *at)
+                if piece != chunk:  # cut where the chunk is, so that only the piece travels
+                    cut = (f"piece-{name}", len(layer))
+                    layer[cut] = (operator.getitem, key, within(piece, chunk))
+                    key = cut
+                keys.append(key)
+                held.append((source.name, piece))
+        layer[name, *place] = (_task, shared.key, _Part(index, held), *keys)
+    graph = HighLevelGraph.from_collections(name, layer, [shared, *arrays.values()])
+    sizes = tuple(lengths(tuple(parts)) for parts in cuts)
+    meta = np.empty((0,) * job.ndim, job.dtype)
+    return da.Array(graph, name, sizes, meta=np.ma.MaskedArray(meta) if job.masked else meta)

@@ -1,61 +1,53 @@
-"""A result as a stream of blocks in bounded memory, from threads or from a cluster."""
+"""A result as a stream of blocks in bounded memory."""
 
 import itertools
-import math
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from ..core.axes import spans
+from ..core.axes import lengths, spans, whole, within
+from ..core.grid import Index
 from ..core.work import Work
-from .job import Job
 
-Index = tuple[slice, ...]
-
-
-def block_indices(shape: tuple[int, ...], block: tuple[int, ...]) -> list[Index]:
-    """Every block's index, in row-major order."""
-    return list(
-        itertools.product(*(spans(0, size, step) for size, step in zip(shape, block, strict=True)))
-    )
+Compute = Callable[[Index, Work], np.ndarray]
 
 
-def stream_blocks(
-    read: Callable[[Index, Work], np.ndarray],
-    shape: tuple[int, ...],
-    work: Work,
-    block: tuple[int, ...],
+def block_indices(index: Index, block: Sequence[int]) -> list[Index]:
+    """The blocks of at most the given shape that cover an index, in row-major order."""
+    cuts = (spans(part.start, part.stop, step) for part, step in zip(index, block, strict=True))
+    return list(itertools.product(*cuts))
+
+
+def stream_parts(
+    compute: Compute, indices: Sequence[Index], work: Work
 ) -> Iterator[tuple[Index, np.ndarray]]:
-    """Each block with its index. Threads make the next ones while the caller writes this one."""
-    indices = block_indices(shape, block)
-    if len(indices) < 2 * work.threads:  # too few to share out, so each gets all the threads
+    """Each part with its index. Threads make the next ones while the caller uses this one."""
+    if len(indices) < work.threads:  # too few to share out, so each gets all the threads
         for at, index in enumerate(indices):
-            yield index, read(index, work.part(at / len(indices), (at + 1) / len(indices)))
+            yield index, compute(index, work.part(at / len(indices), (at + 1) / len(indices)))
         return
     inner = replace(work.quiet(), threads=1)
     for done, found in enumerate(
-        work.stream(lambda index: (index, read(index, inner)), indices), 1
+        work.stream(lambda index: (index, compute(index, inner)), indices), 1
     ):
         yield found
         work.report(done / len(indices), "Enlarging")
 
 
-def cluster_blocks(
-    job: Job, client: Any, work: Work, block: tuple[int, ...]
+def stream_blocks(
+    compute: Compute, shape: tuple[int, ...], work: Work, block: tuple[int, ...]
 ) -> Iterator[tuple[Index, np.ndarray]]:
-    """The same blocks from a dask.distributed cluster, with the model sent once to each worker."""
-    from .lazy import to_dask
+    """All of a result in blocks of the given shape, in row-major order."""
+    return stream_parts(compute, block_indices(whole(shape), block), work)
 
-    result = to_dask(job, block, client.scatter(job.model, broadcast=True, hash=False))
-    indices = block_indices(job.shape, block)
-    tasks = result.to_delayed(optimize_graph=False).ravel()
-    batch = max(sum(client.nthreads().values()), 1)
-    pending: deque[Any] = deque()
-    for at, index in enumerate(indices):
-        while len(pending) <= batch and (sent := at + len(pending)) < len(tasks):
-            pending.extend(client.compute(list(tasks[sent : sent + batch])))
-        yield index, pending.popleft().result()
-        work.report((at + 1) / math.prod(result.numblocks), "Enlarging")
+
+def gather(compute: Compute, index: Index, parts: Sequence[Index], work: Work) -> np.ndarray:
+    """The result under `index`, put together from parts that cover it."""
+    result = None
+    for part, values in stream_parts(compute, parts, work):
+        if result is None:
+            result = np.empty_like(values, shape=lengths(index), order="C")
+        result[within(part, index)] = values
+    assert result is not None
+    return result

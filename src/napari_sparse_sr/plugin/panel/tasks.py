@@ -11,7 +11,8 @@ from typing import Any
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from ...core.work import Cancelled, Progress, Work
+from ...core.errors import Cancelled
+from ...core.work import Progress, Work
 
 _POLL_MS = 10
 

@@ -1,0 +1,257 @@
+"""Every option of a run, declared once for the functions, the panel and the command line."""
+
+import inspect
+import os
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import values
+
+if TYPE_CHECKING:
+    from ..imaging.optics import Optics
+    from ..methods.model import Model
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def option(default: Any, kind: str, text: str, check: values.Check | None = None) -> Any:
+    """An option with its type in words, its help text, and the check of a given value."""
+    return field(default=default, metadata={"type": kind, "help": text, "check": check})
+
+
+def _optics(value: Any, name: str) -> Any:
+    from ..imaging.optics import Optics
+
+    def one(optics: Any, name: str) -> Any:
+        if not isinstance(optics, Optics):
+            raise ValueError(f"{name} is {value!r}. Give an Optics, one a channel, or 'file'.")
+        return optics
+
+    if isinstance(value, str) and value == "file":
+        return value
+    return values.one_or_several(one)(value, name)
+
+
+def _dtype(value: Any, name: str) -> Any:
+    from .checks import check_dtype
+
+    return check_dtype(value, f"{name} is")
+
+
+def _method(value: Any, name: str) -> str:
+    from ..methods import find_method
+
+    find_method(value)
+    return value
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a run is asked to do. Each value is checked here, and against the image in `make_job`.
+
+    A field's `metadata["help"]` is its help text.
+    """
+
+    scale: float | tuple[float, ...] | None = option(
+        None,
+        "float or sequence of float",
+        "How many times more pixels, from 1 to 8, whole or not. Several numbers give each axis "
+        "its own, such as (4, 1, 1) for z, y and x; z may go up to 12. A model brings its own.",
+        values.one_or_several(values.positive),
+    )
+    pixel_size: float | tuple[float, ...] | None = option(
+        None,
+        "float or sequence of float",
+        "The result's pixel size in the image's own unit, in place of a scale. Several numbers "
+        "give each axis its own.",
+        values.one_or_several(values.positive),
+    )
+    isotropic: bool = option(
+        False, "bool", "Enlarge z until its step equals the result's pixel size.", values.flag
+    )
+    method: str | None = option(
+        None, "str", "anr-tree (the default), anr-cascade, anr, omp or gcsc.", _method
+    )
+    model: "Model | str | os.PathLike[str] | None" = option(
+        None, "Model or path", "A trained model or its .srdict file, in place of the built-in one."
+    )
+    optics: "Optics | tuple[Optics, ...] | str | None" = option(
+        None,
+        "Optics, sequence of Optics or 'file'",
+        "The instrument's blur, which is then undone. 'file' takes it, channel by channel, from "
+        "the image's objective, wavelengths and pixel size.",
+        _optics,
+    )
+    guide: Any = option(
+        None,
+        "array, Image, layer or path, or a list of them",
+        "Sharper bands of the same field. The result lies on their grid.",
+    )
+    denoise: bool | None = option(
+        None,
+        "bool",
+        "Also remove noise, which dims faint objects. By default it is off, except where a blur "
+        "is stated or the model was trained for a blur or on real pairs.",
+        values.flag,
+    )
+    noise: str | tuple[float, ...] = option(
+        "auto",
+        "'auto', float or sequence of float",
+        "The noise's standard deviation in the image's units: one, or one for each channel. "
+        "'auto' measures it.",
+        values.noise_levels,
+    )
+    classes: bool | tuple[bool, ...] | None = option(
+        None,
+        "bool or sequence of bool",
+        "Whether the values name classes, as in a mask or a label image, and so are repeated and "
+        "never blended. By default that is decided for each channel.",
+        values.one_or_several(values.flag),
+    )
+    conserve: bool = option(
+        False, "bool", "Make the pixels that an input pixel becomes average to it.", values.flag
+    )
+    axes: tuple[int | str, int | str] | None = option(
+        None,
+        "str or pair of int",
+        "The two axes to enlarge, by name, such as 'ZX', or by number. By default they are Y and "
+        "X, or the last two that are not colour or channel.",
+        values.axis_pair,
+    )
+    rgb: bool | None = option(
+        None,
+        "bool",
+        "Whether the last axis is RGB, or RGBA with straight alpha. It must be given where an "
+        "unnamed last axis has 3 or 4 entries.",
+        values.flag,
+    )
+    channel_axis: int | None = option(
+        None, "int", "The axis of channels or bands, where it has no name.", values.count(-64, 63)
+    )
+    bands: tuple[int | str, ...] | None = option(
+        None,
+        "sequence of int or str",
+        "The channels or bands to keep, in order, by name or by number from 0. By default, all.",
+        values.band_list,
+    )
+    region: tuple[slice, ...] | None = option(
+        None,
+        "sequence of slice",
+        "The input pixels to enlarge: two ranges, for the enlarged axes, or one for each axis. "
+        "The result is exactly that part of the whole result.",
+        values.slices,
+    )
+    nodata: float | None = option(
+        None,
+        "float",
+        "A value that marks missing pixels, as NaN, infinities, a mask and the image's own fill "
+        "value always do.",
+        values.number,
+    )
+    bit_depth: int | None = option(
+        None,
+        "int",
+        "The detector's bits, such as 12, which the result will not exceed. By default, what the "
+        "file declares.",
+        values.count(1, 64),
+    )
+    dtype: Any = option(
+        None,
+        "data-type",
+        "The result's type, such as float32. By default the image's, or a float with conserve.",
+        _dtype,
+    )
+    tile: int | None = option(
+        None,
+        "int",
+        "A tile's side in input pixels. It does not change the result.",
+        values.count(1, 2**31),
+    )
+
+    def __post_init__(self) -> None:
+        for item in _FIELDS.values():
+            value, check = getattr(self, item.name), item.metadata["check"]
+            if value is None:
+                object.__setattr__(self, item.name, item.default)
+            elif check is not None and value is not item.default:
+                object.__setattr__(self, item.name, check(value, item.name))
+        if self.scale is not None and self.pixel_size is not None:
+            raise ValueError("Both scale and pixel_size are given. Give one of them.")
+
+    @classmethod
+    def of(cls, scale: Any, keywords: Mapping[str, Any]) -> "Options":
+        """The options of a call, with a hint for a name that is misspelt."""
+        for name in keywords:
+            if name not in _FIELDS:
+                near = get_close_matches(name, _FIELDS, 1)
+                hint = f"Did you mean {near[0]!r}?" if near else f"Use {', '.join(_FIELDS)}."
+                raise TypeError(f"There is no option {name!r}. {hint}")
+        return cls(scale, **keywords)
+
+    def given(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        return {
+            name: value
+            for name, item in _FIELDS.items()
+            if (value := getattr(self, name)) is not item.default
+            and not (isinstance(value, str) and value == item.default)
+        }
+
+
+_FIELDS = {item.name: item for item in fields(Options)}
+
+
+#: The type and help text of each parameter that several public functions share.
+HELP: dict[str, tuple[str, str]] = {
+    **{name: (item.metadata["type"], item.metadata["help"]) for name, item in _FIELDS.items()},
+    "threads": ("int", "Threads to use; by default one for each core. They change no result."),
+    "progress": ("callable", "A function that is called with a `Progress` as the work goes on."),
+    "cancel": ("threading.Event", "An event that stops the work, by raising `Cancelled`."),
+}
+
+
+def takes_options(*, without: Sequence[str] = ()) -> Callable[[F], F]:
+    """Make a function's signature and docstring list the options that its `**options` takes.
+
+    Options, `threads`, `progress` and `cancel` that the docstring's Parameters section does not
+    describe are added to the end of it. `without` names options that the function does not take.
+    """
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=item.default)
+            for name, item in _FIELDS.items()
+            if name not in signature.parameters and name not in without
+        ]
+        shared = [p for p in own if p.kind is p.KEYWORD_ONLY and p.name in HELP]
+        listed = [*(p for p in own if p not in shared), *added, *shared]
+        function.__signature__ = signature.replace(parameters=listed)  # type: ignore[attr-defined]
+        return documents_shared(function)
+
+    return decorate
+
+
+def documents_shared(function: F) -> F:
+    """Add the help text of the shared parameters that a function's docstring leaves out."""
+    if function.__doc__ is None:  # Python was started with -OO
+        return function
+    before, heading, rest = inspect.cleandoc(function.__doc__).partition("Parameters\n----------\n")
+    own, gap, after = rest.partition("\n\n")
+    described = {
+        name.strip()
+        for line in own.splitlines()
+        if not line.startswith(" ")
+        for name in line.partition(":")[0].split(",")
+    }
+    added = [
+        f"{name} : {HELP[name][0]}\n{textwrap.indent(textwrap.fill(HELP[name][1], 84), '    ')}"
+        for name in inspect.signature(function).parameters
+        if name in HELP and name not in described
+    ]
+    function.__doc__ = before + heading + "\n".join([own, *added]) + gap + after
+    return function

@@ -1,0 +1,136 @@
+"""Turning an input and its options into a job."""
+
+from dataclasses import replace
+from typing import Any
+
+from .. import __version__
+from ..core.grid import Grid
+from ..core.work import SERIAL, Work
+from ..engine.arrange import ByChannel, Crop, Repeat
+from ..engine.job import Job
+from ..engine.remap import Remap
+from .lateral import lateral_job
+from .options import Options
+from .request import Request
+
+#: Options that shape intensities, and so cannot apply to classes.
+_FOR_INTENSITIES = ("model", "optics", "denoise", "noise")
+
+
+def make_job(image: Any, options: Options, work: Work = SERIAL) -> Job:
+    """The job that does what the options ask to any input that `upscale` takes.
+
+    This checks everything, measures the noise and fits any model that is needed, so `work` is
+    told of progress and can cancel. It computes no part of the result, and warns of nothing: the
+    job's `notes` are for the caller to show. Its `calibration` is the result's.
+    """
+    request = Request.of(image, options, work)
+    region, classes = request.region, class_channels(request)
+    if options.guide is not None:
+        raise ValueError("A guide cannot be used yet.")
+    job = unguided_job(request, classes)
+    if job.calibration is None:
+        calibration = request.image.calibration
+        if any(classes):
+            tagged = zip(request.image.channels, classes, strict=False)
+            channels = tuple(channel._replace(classes=found) for channel, found in tagged)
+            calibration = replace(calibration, channels=channels)
+        calibration = calibration.on(job.grid)
+    else:
+        calibration = job.calibration
+    if options.region is not None:
+        part = tuple(job.grid.covering(axis, span) for axis, span in enumerate(region))
+        job, calibration = Crop.of(job, part), calibration.on(Grid.of(job.shape).part(part))
+    if job.dtype.kind == "f" and calibration.bits is not None:
+        calibration = replace(calibration, bits=None)
+    return replace(job, calibration=calibration, notes=tuple(request.notes))
+
+
+def unguided_job(request: Request, classes: tuple[bool, ...]) -> Job:
+    """The whole image enlarged by `request.factors`, with the class channels repeated."""
+    grid = Grid.of(request.image.shape, request.factors)
+    if not any(classes):
+        return _intensity_job(request, grid)
+    if all(classes) and request.options.dtype is None:
+        return _repeated(request, grid, request.encoding._replace(dtype=request.image.dtype))
+    repeated = _repeated(request, grid, request.encoding)
+    enlarged = repeated if all(classes) else _intensity_job(request, grid)
+    return ByChannel.of([repeated if one else enlarged for one in classes], request.axes.channel)
+
+
+def _repeated(request: Request, grid: Grid, encoding: Any) -> Job:
+    return Repeat(sources=(request.image.data,), grid=grid, axes=request.axes, encoding=encoding)
+
+
+def _intensity_job(request: Request, grid: Grid) -> Job:
+    """Planes by the next whole scale, then z by its own, then down to the scales asked for."""
+    factors, axes, depth = request.factors, request.axes, request.depth_axis
+    exact = all(factors[axis] == request.whole_scale for axis in axes[:2])
+    exact &= depth is None or factors[depth] % 1 == 0
+    if request.options.conserve and not exact:
+        raise ValueError(
+            "conserve needs one whole scale, so that each input pixel has pixels of its own. "
+            "Give such a scale, or leave out conserve."
+        )
+    last = request.encoding if exact else request.between
+    job = lateral_job(request, request.image.data, last if depth is None else request.between)
+    if depth is not None:
+        raise ValueError("z cannot be enlarged yet.")
+    if job is None:
+        return _repeated(request, grid, request.encoding)
+    return job if exact else Remap(sources=(job,), grid=grid, axes=axes, encoding=request.encoding)
+
+
+def class_channels(request: Request) -> tuple[bool, ...]:
+    """For each channel, whether its values name classes. What was found is put in the notes."""
+    image, options = request.image, request.options
+    if options.classes is not None:
+        classes = request.each_channel("classes")
+    elif image.dtype.kind == "b":
+        classes = (True,) * request.channel_count
+    else:
+        tagged = tuple(channel.classes for channel in image.channels)
+        classes = (
+            tagged if len(tagged) == request.channel_count else (False,) * request.channel_count
+        )
+    if image.dtype.kind == "b" and not all(classes):
+        raise ValueError("The image is boolean, a mask and not intensities. Convert it to float.")
+    unused = (
+        [name for name in _FOR_INTENSITIES if options.given().get(name)] if all(classes) else []
+    )
+    if any(classes) and (options.classes is None or unused):
+        request.notes.append(_classes_note(request, classes, unused))
+    return classes
+
+
+def _classes_note(request: Request, classes: tuple[bool, ...], unused: list[str]) -> str:
+    subject = "The image holds"
+    if not all(classes):
+        names = [channel.name for channel in request.image.channels]
+        chosen = [at for at, found in enumerate(classes) if found]
+        listed = ", ".join(str(names[at] if at < len(names) and names[at] else at) for at in chosen)
+        subject = f"Channel {listed} holds" if len(chosen) == 1 else f"Channels {listed} hold"
+    note = f"{subject} classes, such as a mask or labels, so the values are repeated exactly"
+    if unused:
+        note += f", without {' or '.join(unused)}"
+    return f"{note}. If they are intensities, set classes to False."
+
+
+def record(job: Job) -> dict[str, Any]:
+    """How a result was made, as plain data."""
+    grid, plane = job.grid, job.axes[:2]
+    factors = {grid.factors[axis] for axis in plane}
+    lateral = len(factors) == 1 and all(
+        f == 1 for a, f in enumerate(grid.factors) if a not in plane
+    )
+    under = (grid.under(axis, slice(0, size)) for axis, size in enumerate(grid.shape))
+    return {
+        "software": f"napari-sparse-sr {__version__}",
+        "scale": factors.pop() if lateral else list(grid.factors),
+        "axes": list(plane),
+        "region": [
+            [max(part.start, 0), min(part.stop, size)]
+            for part, size in zip(under, job.source.shape, strict=False)
+        ],
+        **job.describe(),
+    }

@@ -1,0 +1,132 @@
+"""A run's options, checked against its image: what each kind of job is built from."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..core.axes import Axes, whole
+from ..core.grid import Index
+from ..core.image import Image
+from ..core.work import Work
+from ..engine.encoding import Encoding
+from ..engine.survey import Survey
+from ..io.model_file import StoredModel
+from . import checks
+from .inputs import as_image, roles
+from .options import Options
+from .scales import depth_axis, find_factors
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """An image with its bands chosen, and what is to be done to it."""
+
+    image: Image
+    options: Options
+    axes: Axes
+    work: Work  # for whatever is measured or fitted before the job can run
+    notes: list[str] = field(default_factory=list)  # one line each, for the user
+
+    @classmethod
+    def of(cls, image: Any, options: Options, work: Work) -> "Request":
+        """The request for any input that `upscale` takes."""
+        image = as_image(image, options)
+        if options.bands is not None:
+            if "C" not in (names := image.calibration.names) and "S" not in names and names != "YX":
+                raise ValueError("bands is given, but no axis holds channels. Give channel_axis.")
+            image = image.bands(options.bands)
+        return cls(image, options, roles(image, options), work)
+
+    @property
+    def nodata(self) -> float | None:
+        """The value that marks missing pixels."""
+        return self.image.calibration.nodata
+
+    @property
+    def channel_count(self) -> int:
+        """How many channels there are; 1 if no axis holds them."""
+        return 1 if self.axes.channel is None else self.image.shape[self.axes.channel]
+
+    @cached_property
+    def survey(self) -> Survey:
+        """The image's fixed sample, which is read once, and only if it is asked about."""
+        return Survey(self.image.data, self.axes, self.nodata)
+
+    @cached_property
+    def model(self) -> StoredModel | None:
+        """The model that the user gave, if any."""
+        if self.options.model is None:
+            return None
+        return checks.check_model(None, self.options.method, self.options.model)
+
+    @cached_property
+    def factors(self) -> tuple[float, ...]:
+        """How much each axis grows."""
+        return find_factors(self.image, self.axes, self.options, self.model and self.model.factors)
+
+    @property
+    def whole_scale(self) -> int:
+        """The whole scale that planes are enlarged by, before any final resampling."""
+        return math.ceil(max(self.factors[axis] for axis in self.axes[:2]))
+
+    @property
+    def depth_axis(self) -> int | None:
+        """The axis that grows beside the two of a plane, if one does."""
+        return depth_axis(self.factors, self.axes)
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        """How the final result is stored."""
+        own, dtype = self.image.dtype, self.options.dtype
+        if dtype is None:
+            dtype = np.dtype(np.float32) if self.options.conserve else own
+        return Encoding(dtype, self.nodata, self.image.calibration.bits)
+
+    @property
+    def precise(self) -> bool:
+        """Whether the work needs float64."""
+        return not all(np.can_cast(t, np.float32) for t in (self.image.dtype, self.encoding.dtype))
+
+    @property
+    def between(self) -> Encoding:
+        """How a job's result is stored when it feeds another."""
+        return self.encoding.as_floats(self.precise)
+
+    def each_channel(self, name: str) -> tuple[Any, ...]:
+        """The value for each channel of an option that takes one, or one a channel."""
+        value, count = getattr(self.options, name), self.channel_count
+        values = value if isinstance(value, tuple) else (value,)
+        if len(values) not in (1, count):
+            raise ValueError(
+                f"{name} has {len(values)} values for {count} channel(s). "
+                "Give one, or one a channel with channel_axis."
+            )
+        return values * (count // len(values))
+
+    @cached_property
+    def region(self) -> Index:
+        """The input pixels that are asked for: one bounded slice an axis."""
+        shape, region, colour = self.image.shape, self.options.region, self.axes.colour
+        index = list(whole(shape))
+        if region is None:
+            return tuple(index)
+        grey = [axis for axis in range(len(shape)) if axis != colour]
+        choices = {len(shape): range(len(shape)), len(grey): grey, 2: self.axes[:2]}
+        if len(region) not in choices:
+            raise ValueError(
+                "region must be two slices, for the enlarged axes, or one for each axis."
+            )
+        for axis, part in zip(choices[len(region)], region, strict=True):
+            start, stop, _ = part.indices(shape[axis])
+            if start >= stop:
+                raise ValueError(
+                    f"The region is empty: axis {axis} has {shape[axis]} pixels. "
+                    "Choose one inside the image."
+                )
+            if axis == colour and stop - start < shape[axis]:
+                raise ValueError("The region cuts the colour axis. Keep all colours.")
+            index[axis] = slice(start, stop)
+        return tuple(index)

@@ -1,0 +1,137 @@
+"""How much each axis grows, from `scale`, `pixel_size`, `isotropic` or a model."""
+
+import math
+
+from ..core.axes import Axes
+from ..core.image import Image
+from .options import Options
+
+MOST, MOST_IN_DEPTH = 8, 12
+_ROUNDING = 1e-4  # a ratio of two stored pixel sizes this near a whole number is that number
+
+
+def find_factors(
+    image: Image, axes: Axes, options: Options, default: tuple[int, int] | None = None
+) -> tuple[float, ...]:
+    """One factor for each axis. `default` is the two of a model that was given."""
+    ndim = len(image.shape)
+    factors: list[float] = [1] * ndim
+    if options.scale is not None:
+        for axis, factor in _by_axis(options.scale, "scale", ndim, axes).items():
+            factors[axis] = factor
+    elif options.pixel_size is not None:
+        for axis, size in _by_axis(options.pixel_size, "pixel_size", ndim, axes).items():
+            factors[axis] = _ratio(pixel_size(image, axis)[0], size)
+    elif default is not None:
+        factors[axes.rows], factors[axes.columns] = default
+    elif not options.isotropic:
+        raise ValueError("There is no scale. Give one, a pixel_size, or a model.")
+    if options.isotropic:
+        _make_isotropic(image, axes, factors)
+    _check(image, axes, options, factors)
+    return tuple(factors)
+
+
+def depth_axis(factors: tuple[float, ...] | list[float], axes: Axes) -> int | None:
+    """The axis that grows beside the two of a plane, if one does."""
+    return next((a for a, factor in enumerate(factors) if factor != 1 and a not in axes[:2]), None)
+
+
+def pixel_size(image: Image, axis: int) -> tuple[float, str | None]:
+    """The size of a pixel along an axis, and its unit."""
+    known, geo = image.calibration.axes[axis], image.calibration.geo
+    if geo is not None and geo.transform is not None and known.name in "YX":
+        a, b, _, d, e, _ = geo.transform
+        return math.hypot(a, d) if known.name == "X" else math.hypot(b, e), known.unit
+    if known.unit is None and all(one.step == 1 for one in image.calibration.axes):
+        raise ValueError(
+            f"The image does not say how large its pixels are along {known.name}. Give a scale."
+        )
+    return abs(known.step), known.unit
+
+
+def _ratio(old: float, new: float) -> float:
+    ratio = old / new
+    return round(ratio) if abs(ratio - round(ratio)) < _ROUNDING * ratio else ratio
+
+
+def _by_axis(
+    given: float | tuple[float, ...], name: str, ndim: int, axes: Axes
+) -> dict[int, float]:
+    """One number is for a plane's axes, and so are two; more are for the image's last axes."""
+    numbers = given if isinstance(given, tuple) else (given,)
+    if len(numbers) <= 2:
+        return {axes.rows: numbers[0], axes.columns: numbers[-1]}
+    free = [axis for axis in range(ndim) if axis not in (axes.colour, axes.channel)]
+    if len(numbers) <= len(free):
+        return dict(zip(free[-len(numbers) :], numbers, strict=True))
+    grey = [axis for axis in range(ndim) if axis != axes.colour]
+    if len(numbers) not in (len(grey), ndim):
+        raise ValueError(
+            f"{name} has {len(numbers)} numbers for an image with {ndim} axes. "
+            "Give one number, or one for each axis."
+        )
+    return dict(zip(grey if len(numbers) == len(grey) else range(ndim), numbers, strict=True))
+
+
+def _make_isotropic(image: Image, axes: Axes, factors: list[float]) -> None:
+    from ..io.units import metres
+
+    names = image.calibration.names
+    if "Z" not in names:
+        raise ValueError(
+            "isotropic needs a z axis and a voxel size, and the image has none. "
+            "Give a scale for each axis, such as (4, 1, 1)."
+        )
+    depth = names.index("Z")
+    if depth in axes[:2] or factors[depth] != 1:
+        raise ValueError("isotropic sets z's scale, which is also given. Give only one of them.")
+    (step, unit), *lateral = (pixel_size(image, axis) for axis in (depth, *axes[:2]))
+    sizes = []
+    for (size, own), axis in zip(lateral, axes[:2], strict=True):
+        if own != unit:
+            ours, theirs = (one and metres(one) for one in (own, unit))
+            if not ours or not theirs:
+                raise ValueError(
+                    f"The z step is in {unit or 'no unit'}, and the pixels are in "
+                    f"{own or 'no unit'}. Give a scale for each axis, such as (4, 1, 1)."
+                )
+            size *= ours / theirs
+        sizes.append(size / factors[axis])
+    factors[depth] = _ratio(step, min(sizes))
+    if not 1 <= factors[depth] <= MOST_IN_DEPTH:
+        raise ValueError(
+            f"The z step is {factors[depth]:.3g} times the result's pixel size, and isotropic "
+            f"needs 1 to {MOST_IN_DEPTH}. Give a scale for each axis, such as (4, 1, 1)."
+        )
+
+
+def _check(image: Image, axes: Axes, options: Options, factors: list[float]) -> None:
+    asked = f"scale is {options.scale!r}"
+    grown = [axis for axis, factor in enumerate(factors) if factor != 1 and axis not in axes[:2]]
+    for axis, factor in enumerate(factors):
+        most = MOST if axis in axes[:2] else MOST_IN_DEPTH
+        if 1 <= factor <= most:
+            continue
+        if options.pixel_size is None:
+            where = "" if axis in axes[:2] else " along z"
+            raise ValueError(f"{asked}. Give a number from 1 to {most}{where}.")
+        size, unit = pixel_size(image, axis)
+        raise ValueError(
+            f"pixel_size is {options.pixel_size!r}, and the image's is {size:g} {unit or 'units'}. "
+            f"Give one from {size / most:g} to {size:g}."
+        )
+    if options.pixel_size is not None:
+        asked = f"pixel_size is {options.pixel_size!r}"
+    names = image.calibration.names
+    if len(grown) > 1 or any(axis in axes or names[axis] == "T" for axis in grown):
+        raise ValueError(
+            f"{asked}, for axes {names}. Beside a plane's two axes only z can be enlarged: "
+            "give 1 for the others."
+        )
+    for axis in (*grown, *(axis for axis in axes[:2] if factors[axis] != 1)):
+        if not image.calibration.axes[axis].is_even:
+            raise ValueError(
+                f"The steps along {names[axis]} are uneven, so it cannot be enlarged. "
+                "Resample it to even steps first."
+            )

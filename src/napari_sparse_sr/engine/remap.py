@@ -1,0 +1,144 @@
+"""Averaging a result onto a coarser grid: the last step of a scale that is not whole.
+
+Each source pixel is taken to be a ramp through its own value, and each new pixel is the mean of
+the ramps that it covers. That keeps the mean and keeps a plane a plane. The ramps' slopes are
+limited so that they stay between their neighbours' values (van Leer's monotonised central
+limiter), which keeps positive data positive and a bit depth unexceeded.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.grid import Grid, Index
+from ..core.work import Work
+from ..imaging.gaps import representable, with_nan
+from ..simd.jit import kernel
+from . import quantise
+from .arrange import recoded
+from .job import Block, Job, Read, grid_of
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Remap(Job):
+    """The source on `grid`. A pixel is missing where the source pixel under its centre is."""
+
+    def _among_source(self) -> Grid:
+        own = grid_of(self.sources[0])
+        axes = list(zip(self.grid.factors, self.grid.origin, own.factors, own.origin, strict=True))
+        return Grid(
+            self.shape,
+            tuple(factor / theirs for factor, _, theirs, _ in axes),
+            tuple((origin - start) * theirs for _, origin, theirs, start in axes),
+        )
+
+    def reads(self, index: Index) -> list[Read]:
+        """The pixels under the part, and their neighbours for the slopes."""
+        grid, source = self._among_source(), self.sources[0]
+        window = list(index)
+        for axis in _changed(grid):
+            under, size = grid.under(axis, index[axis]), source.shape[axis]
+            start = min(max(under.start - 1, 0), size - 1)
+            window[axis] = slice(start, min(max(under.stop + 1, start + 1), size))
+        return [Read(source, tuple(window))]
+
+    def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
+        """One axis after another."""
+        (block, window), grid = blocks[0], self._among_source()
+        floats = np.result_type(block.dtype, np.float32)
+        values = with_nan(block, self.encoding.nodata, floats)
+        for axis in _changed(grid):
+            values = _remap(values, grid, axis, index[axis], window[axis])
+        missing = np.isnan(values)
+        masked = np.ma.isMaskedArray(block)
+        if not missing.any():
+            stored = self._stored(values, index)
+            return np.ma.MaskedArray(stored, False) if masked else stored
+        for axis in _changed(grid):
+            block = block.take(_nearest(grid, axis, index[axis], window[axis]), axis)
+        values[missing] = 0
+        stored = self._stored(values, index)
+        stored[missing] = np.asarray(recoded(block[missing], self.encoding))
+        return np.ma.MaskedArray(stored, np.ma.getmaskarray(block)) if masked else stored
+
+    def _stored(self, values: np.ndarray, index: Index) -> np.ndarray:
+        nodata, box = self.encoding.nodata, self.axes.box(index)
+        planes = np.ascontiguousarray(np.moveaxis(values, self.axes[:2], (-2, -1)))
+        if self.dtype.kind in "iu":
+            limits = quantise.bounds(self.dtype, nodata)
+            quantise.round_in_place(planes.reshape(-1, *box.shape), limits, box[:2])
+        stored = np.moveaxis(planes, (-2, -1), self.axes[:2]).astype(self.dtype, order="C")
+        if (marker := representable(nodata, self.dtype)) is not None:
+            beside = marker + 1 if self.dtype.kind in "iu" else np.nextafter(marker, marker + 1)
+            stored[stored == marker] = beside
+        return stored
+
+
+def _changed(grid: Grid) -> list[int]:
+    return [axis for axis, factor in enumerate(grid.factors) if factor != 1 or grid.origin[axis]]
+
+
+def _nearest(grid: Grid, axis: int, part: slice, held: slice) -> np.ndarray:
+    return grid.nearest(axis, part).clip(held.start, held.stop - 1) - held.start
+
+
+def _remap(values: np.ndarray, grid: Grid, axis: int, part: slice, held: slice) -> np.ndarray:
+    """The grid's pixels `part` along one axis, from values that hold the source's `held`."""
+    edges = (grid.origin[axis] + np.arange(part.start, part.stop + 1) / grid.factors[axis]).round(6)
+    pixels = np.floor(edges[:-1, None]) + np.arange(int(np.ceil(1 / grid.factors[axis])) + 1)
+    starts = np.maximum(edges[:-1, None], pixels) - pixels
+    stops = np.minimum(edges[1:, None], pixels + 1) - pixels
+    inside = (pixels >= held.start) & (pixels < held.stop)
+    weights = np.where(inside, np.maximum(stops - starts, 0), 0).astype(values.dtype)
+    offsets = ((starts + stops - 1) / 2).astype(values.dtype)
+    lines = np.ascontiguousarray(np.moveaxis(values, axis, 0))
+    out = np.empty((len(pixels), *lines.shape[1:]), values.dtype)
+    _average(
+        lines.reshape(len(lines), -1),
+        pixels[:, 0].astype(np.intp) - held.start,
+        _nearest(grid, axis, part, held),
+        weights,
+        offsets,
+        np.empty((2, lines[0].size), values.dtype),
+        out.reshape(len(out), -1),
+    )
+    return np.moveaxis(out, 0, axis)
+
+
+@kernel
+def _average(
+    lines: np.ndarray,
+    firsts: np.ndarray,
+    nearest: np.ndarray,
+    weights: np.ndarray,
+    offsets: np.ndarray,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Departures from the nearest line are what is averaged, so that flat stays exactly flat."""
+    sums, totals, zero = scratch[0], scratch[1], np.float32(0)
+    for j in range(len(out)):
+        centre, result = lines[nearest[j]], out[j]
+        for x in range(len(result)):
+            sums[x] = totals[x] = zero
+        for tap in range(weights.shape[1]):
+            weight, offset, at = weights[j, tap], offsets[j, tap], firsts[j] + tap
+            if weight == 0:
+                continue
+            before, line, after = (
+                lines[max(at - 1, 0)],
+                lines[at],
+                lines[min(at + 1, len(lines) - 1)],
+            )
+            for x in range(len(result)):
+                up, on = line[x] - before[x], after[x] - line[x]
+                slope = min(abs(up + on) * np.float32(0.5), np.float32(2) * min(abs(up), abs(on)))
+                # Beside a missing pixel both comparisons fail, and the ramp is level.
+                slope = slope if (up > 0) & (on > 0) else -slope if (up < 0) & (on < 0) else zero
+                departure = line[x] - centre[x] + slope * offset
+                known = departure == departure
+                sums[x] += weight * departure if known else zero
+                totals[x] += weight if known else zero
+        for x in range(len(result)):
+            result[x] = centre[x] + (sums[x] / totals[x] if totals[x] > 0 else zero)
