@@ -107,6 +107,29 @@ def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
 
 
 @primitive
+def if_higher(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """`if_greater` for values that are not negative, which spares the multipliers' ports."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        bits = (builder.bitcast(value, INTS) for value in values[:2])
+        return builder.select(builder.icmp_signed(">", *bits), *values[2:])
+
+    return VECTOR(VECTOR, VECTOR, VECTOR, VECTOR), emit
+
+
+@primitive
+def signed_like_product(_: Any, size: Any, left: Any, right: Any) -> Any:
+    """In each lane, `size`, which is not negative, with the sign of `left * right`."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        size, left, right = (builder.bitcast(value, INTS) for value in values)
+        sign = builder.and_(builder.xor(left, right), spread(builder, INT(-(2**31))))
+        return builder.bitcast(builder.or_(size, sign), FLOATS)
+
+    return VECTOR(VECTOR, VECTOR, VECTOR), emit
+
+
+@primitive
 def greater_bits(_: Any, left: Any, right: Any) -> Any:
     """An integer whose bit i says whether `left > right` in lane i."""
 
@@ -189,3 +212,4 @@ def _define(python_operator: Any, instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,0 +1,154 @@
+"""All stages in one pass down a strip of the image, holding three rows of each in the cache."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.box import Box
+from ...simd.arrays import LANES, aligned_zeros, round_up
+from ...simd.jit import kernel, step
+from ...simd.vector import fma, load, peek, splat, store
+from .project import OUTPUTS, PARITIES, TERMS, differences, filter_row, fold_row
+from .regress import FLIPS, Anchors, blend_row, regress_row, route_row, shrink_row, to_plain
+
+_STRIP = 160  # pixels; three folded rows of every stage then fit a 512 kB cache
+_NONE = np.zeros(0, np.float32)
+
+
+class Stages(NamedTuple):
+    """A model laid out for `sweep`. A *layer* is a stage's filters or, last, the atoms."""
+
+    filters: np.ndarray  # every layer's, `packed` end to end
+    layers: np.ndarray  # (layers, 6): where its filters start, its inputs and outputs by parity
+    anchors: Anchors
+    thresholds: np.ndarray  # (stages, channels) of `shrink_row`
+    sources: np.ndarray  # (phases, 4): the last layer's outputs that make each pixel of a cell
+    weights: np.ndarray  # (phases, 4): and their weights
+
+
+class _Rows(NamedTuple):
+    """Workspace."""
+
+    terms: np.ndarray  # (layers, 3, folded row)
+    features: np.ndarray
+    choices: np.ndarray
+    by_pixel: np.ndarray
+    codes: np.ndarray
+
+
+def sweep(
+    stages: Stages,
+    band: float,
+    planes: np.ndarray,
+    precision: np.ndarray | None,
+    gains: np.ndarray | None,
+    wanted: Box,
+) -> np.ndarray:
+    """The detail of the `wanted` part of planes (n, h, w), as cells (n, rows, phases, padded).
+
+    With a `band`, regressors are blended. `precision` and `gains` have the planes' shape.
+    """
+    layers, (_, size, channels) = len(stages.layers), stages.anchors.rows.shape
+    strip = min(round_up(wanted.shape[1] + 2 * layers - 2), _STRIP)
+    outputs = PARITIES * round_up(int(stages.layers[:, 2].max()), OUTPUTS)
+    rows = _Rows(
+        aligned_zeros(layers, 3, (strip * TERMS + LANES) * channels),
+        aligned_zeros(strip * outputs),
+        aligned_zeros(strip),
+        aligned_zeros(strip * channels),
+        aligned_zeros((strip + LANES) * channels),
+    )
+    height, width = wanted.shape
+    cells = np.empty((len(planes), height, len(stages.sources), width + LANES), np.float32)
+    _sweep(
+        stages,
+        differences(planes, stages.layers[0, 1]),
+        *(_NONE if one is None else one.ravel() for one in (precision, gains)),
+        planes.shape,
+        wanted,
+        rows,
+        (np.float32(band), aligned_zeros(strip, FLIPS * round_up(size))) if band else None,
+        cells,
+    )
+    return cells
+
+
+@step
+def _scale_row(codes: np.ndarray, pitch: int, gains: np.ndarray, width: int) -> None:
+    for at in range(0, len(codes), pitch):
+        for x in range(0, width, LANES):
+            store(codes, at + x, load(codes, at + x) * load(gains, x))
+
+
+@step
+def _unfold_row(
+    stages: Stages, outputs: np.ndarray, width: int, cells: np.ndarray, left: int
+) -> None:
+    """Combine the last layer's outputs into the pixels of each cell."""
+    channels = PARITIES * OUTPUTS * -(-stages.layers[-1, 2] // OUTPUTS)
+    for phase in range(len(cells)):
+        sources, weights = stages.sources[phase], stages.weights[phase]
+        for x in range(0, width, LANES):
+            sums = splat(0)
+            for parity in range(PARITIES):
+                at = x * channels + peek(sources, parity) * LANES
+                sums = fma(splat(peek(weights, parity)), load(outputs, at), sums)
+            store(cells[phase], left + x, sums)
+
+
+@step
+def _regress_nearest(anchors: Anchors, stage: int, count: int, width: int, rows: _Rows) -> None:
+    features, choices, regressors = rows.features, rows.choices, anchors.regressors[stage]
+    route_row(features, anchors.rows[stage], count, width // LANES, choices)
+    regress_row(features, count, regressors, anchors.signs, choices, width, rows.by_pixel)
+
+
+@kernel
+def _sweep(
+    stages: Stages,
+    inputs: np.ndarray,
+    precision: np.ndarray,
+    gains: np.ndarray,
+    shape: tuple[int, int, int],
+    wanted: Box,
+    rows: _Rows,
+    blend: tuple | None,
+    cells: np.ndarray,
+) -> None:
+    anchors, features, last = stages.anchors, rows.features, len(stages.layers) - 1
+    channels, strip = anchors.rows.shape[2], len(rows.choices)
+    height, columns = cells.shape[1], wanted.right - wanted.left
+    for n in range(len(cells)):
+        for left in range(0, columns, strip - 2 * last if strip == _STRIP else columns):
+            useful = min(columns - left, strip - 2 * last)
+            x = wanted.left + left - last - 1
+            for y in range(height + 2 * last + 2):
+                line = n * shape[1] + wanted.top - last - 1 + y
+                source, pitch = inputs, shape[2]
+                start = line * PARITIES * stages.layers[0, 1] * pitch + x
+                for layer in range(min(y // 2, last) + 1):
+                    row, ring, spec = y - 2 * layer, rows.terms[layer], stages.layers[layer]
+                    blocks = -(-(useful + 2 * (last - layer)) // LANES)
+                    fold_row(source, start, pitch, spec[1], blocks, ring[row % 3])
+                    if row < 2:
+                        break
+                    three = ring[(row + 1) % 3], ring[(row + 2) % 3], ring[row % 3]
+                    filter_row(three, spec[1], stages.filters[spec[0] :], spec[2:], blocks, features)
+                    if layer == last:
+                        _unfold_row(stages, features, useful, cells[n, row - 2], left)
+                        break
+                    width, count = blocks * LANES, channels // PARITIES
+                    at = (line - layer - 1) * shape[2] + x + layer + 1
+                    if len(precision):
+                        shrink_row(features, precision[at:], stages.thresholds[layer], blocks, features)
+                    if blend is not None:
+                        band, shares = blend
+                        blend_row(features, count, anchors, layer, band, shares, rows.choices, width, rows.by_pixel)
+                    elif count == 4:  # as a constant, it unrolls the loops over channels
+                        _regress_nearest(anchors, layer, 4, width, rows)
+                    else:
+                        _regress_nearest(anchors, layer, count, width, rows)
+                    source, start, pitch = rows.codes, 0, strip + LANES
+                    to_plain(rows.by_pixel, channels, width, source, start, pitch)
+                    if layer == last - 1 and len(gains):
+                        _scale_row(source, pitch, gains[at:], width)
