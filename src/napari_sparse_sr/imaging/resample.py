@@ -13,6 +13,15 @@ from ..simd.vector import peek, poke
 REACH = 2  # coarse pixels that interpolation reads on each side
 
 
+Factors = tuple[int, int]  # of rows and of columns
+Scale = int | Factors
+
+
+def as_factors(scale: Scale) -> Factors:
+    """A factor for each of a plane's axes."""
+    return scale if isinstance(scale, tuple) else (scale, scale)
+
+
 def cubic(distance: np.ndarray) -> np.ndarray:
     """Keys' cubic with a = -0.5, MATLAB's `bicubic`."""
     d = np.abs(distance)

@@ -48,20 +48,32 @@ class GcscParameters(Parameters):
 
 @dataclass(frozen=True)
 class TreeParameters(Parameters):
-    """A tree of anchors, and a second that refines its result."""
+    """A few stages of anchored regression, in which each pixel takes its nearest anchor."""
+
+    roots: int = option(16, "Anchors in a stage; each serves its mirror images too.", 1, 256)
+    features: int = option(16, "Features that a regression reads.", choices=(16, 32))
+    stages: int = option(3, "Regressions in sequence, each reading the one before.", 1, 8)
+    reach: int = option(1, "The first stage reads this many pixels, and one more, each way.", 1, 4)
+    blend: float = option(0.0, "How far below the nearest anchor others still count.", 0, 0.5)
+    steps: int = option(8000, "Training batches; fewer are used on little data.", 1, 1_000_000)
+
+
+@dataclass(frozen=True)
+class CascadeParameters(TreeParameters):
+    """More and wider stages, which blend the regressions of anchors that are nearly the nearest."""
+
+    features: int = option(32, "Features that a regression reads.", choices=(16, 32))
+    stages: int = option(5, "Regressions in sequence, each reading the one before.", 1, 8)
+    blend: float = option(0.1, "How far below the nearest anchor others still count.", 0, 0.5)
+    steps: int = option(16000, "Training batches; fewer are used on little data.", 1, 1_000_000)
+
+
+@dataclass(frozen=True)
+class VersionOneTreeParameters(Parameters):
+    """The trees in model files of version 1, which still run but are no longer trained."""
 
     roots: int = option(16, "Root anchors, each with 16 children.", 1, 256)
     features: int = option(16, "Features that a regression reads.", choices=(16, 24, 32))
     stages: int = option(2, "Trees in sequence, each reading the result so far.", 1, 8)
     turns: int = option(1, "Flips and turns that each stage averages.", choices=(1, 2, 4, 8))
-    steps: int = option(400, "Training batches a stage; fewer are used on little data.", 1, 100_000)
-
-
-@dataclass(frozen=True)
-class CascadeParameters(TreeParameters):
-    """Several trees in sequence, each averaged over flips and turns."""
-
-    features: int = option(32, "Features that a regression reads.", choices=(16, 24, 32))
-    steps: int = option(300, "Training batches a stage; fewer are used on little data.", 1, 100_000)
-    stages: int = option(3, "Trees in sequence, each reading the result so far.", 1, 8)
-    turns: int = option(8, "Flips and turns that each stage averages.", choices=(1, 2, 4, 8))
+    steps: int = option(400, "Training batches a stage.", 1, 100_000)

@@ -119,7 +119,7 @@ def _sweep(
     channels, strip = anchors.rows.shape[2], len(rows.choices)
     height, columns = cells.shape[1], wanted.right - wanted.left
     for n in range(len(cells)):
-        for left in range(0, columns, strip - 2 * last if strip == _STRIP else columns):
+        for left in range(0, columns, strip - 2 * last):
             useful = min(columns - left, strip - 2 * last)
             x = wanted.left + left - last - 1
             for y in range(height + 2 * last + 2):
