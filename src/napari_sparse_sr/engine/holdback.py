@@ -1,4 +1,4 @@
-"""Holding back detail that noise alone would explain, for models that did not train on noise."""
+"""A gain for each cell's detail, which falls to 0 where the image gives no grounds for it."""
 
 import weakref
 
@@ -6,55 +6,131 @@ import numpy as np
 
 from ..core.box import Box
 from ..core.work import SERIAL
+from ..imaging.cells import to_cells
 from ..imaging.resample import box_sum, interpolate
 from ..methods.base import Window
 from ..methods.model import Model
-from ..simd.jit import kernel
-from .cells import adjust, spread_cells, sum_cells
+from ..simd.jit import kernel, step
+from ..simd.vector import peek, poke
 
-RADIUS = 2  # of the neighbourhood whose detail is weighed, in input pixels
+RADIUS = 2  # of the neighbourhood whose detail is weighed against noise, in input pixels
+SMOOTHNESS_REACH = 3  # input pixels that `roughness_gains` reads on each side
 _CAUTION = 2.5  # a Wiener gain has 1, but the energy of so few pixels scatters
 _responses: "weakref.WeakKeyDictionary[Model, tuple[float, float]]" = weakref.WeakKeyDictionary()
+
+# The weight of curvature in roughness and in smooth variation, and the ratios of the two between
+# which the gain rises. The first spares a Gaussian hill 3 pixels wide, and the second only planes.
+_HILLS, _PLANES = (0, 2.5, 0.14, 0.28), (1, 0, 0.01, 0.03)
+
+
+def roughness_gains(planes: np.ndarray, box: Box, restoring: bool) -> np.ndarray:
+    """0 where the `box` of planes (n, h, w) is so smooth that cubic interpolation is exact, else 1.
+
+    A learned model scales with contrast, so it would draw its pattern on the faintest slope.
+    A model that is `restoring` has work to do on a smooth hill, and is kept off planes alone.
+    """
+    gains = np.empty((len(planes), *box.shape), np.float32)
+    rows = np.empty((3, 3, box.shape[1] + 4), np.float32)
+    settings = tuple(map(np.float32, _PLANES if restoring else _HILLS))
+    _roughness_gains(planes, box, settings, rows, gains)
+    return gains
+
+
+@step
+def _laplacian(values: np.ndarray, above: int, at: int, below: int) -> float:
+    middle = peek(values, at)
+    across = (peek(values, at - 1) - middle) + (peek(values, at + 1) - middle)
+    return across + ((peek(values, above) - middle) + (peek(values, below) - middle))
+
+
+@step
+def _sum_of_nine(rows: np.ndarray, x: int, y: int) -> float:
+    size, sums = rows.shape[1], np.float32(0)
+    for row in (y % 3 * size, (y + 1) % 3 * size, (y + 2) % 3 * size):
+        sums += (peek(rows, row + x) + peek(rows, row + x + 2)) + peek(rows, row + x + 1)
+    return sums
+
+
+@kernel
+def _roughness_gains(
+    planes: np.ndarray, box: Box, settings: tuple, rows: np.ndarray, gains: np.ndarray
+) -> None:
+    """`rows` keeps the last three rows of curvature, of roughness and of smooth variation."""
+    curved, rough, smooth = rows[0], rows[1], rows[2]
+    (in_rough, in_smooth, low, high), size, pitch = settings, rows.shape[2], planes.shape[2]
+    for n in range(len(planes)):
+        for y in range(gains.shape[1] + 4):
+            first = (n * planes.shape[1] + box.top + y - 2) * pitch + box.left - 2
+            newest, middle, oldest = y % 3 * size, (y + 2) % 3 * size, (y + 1) % 3 * size
+            for x in range(size):
+                at = first + x
+                poke(curved, newest + x, _laplacian(planes, at - pitch, at, at + pitch))
+            if y < 2:
+                continue
+            for x in range(size - 2):
+                bend = abs(_laplacian(curved, oldest + x + 1, middle + x + 1, newest + x + 1))
+                poke(rough, newest + x, bend + in_rough * abs(peek(curved, middle + x + 1)))
+            for x in range(size - 2):
+                at = first - pitch + x + 1
+                across = abs(peek(planes, at + 1) - peek(planes, at - 1))
+                down = abs(peek(planes, at + pitch) - peek(planes, at - pitch))
+                poke(smooth, newest + x, across + down + in_smooth * abs(peek(curved, middle + x + 1)))
+            if y < 4:
+                continue
+            out = gains[n, y - 4]
+            for x in range(len(out)):
+                ratio = _sum_of_nine(rough, x, y + 1) / (_sum_of_nine(smooth, x, y + 1) + np.float32(1e-37))
+                out[x] = min(max((ratio - low) * (np.float32(1) / (high - low)), np.float32(0)), np.float32(1))
 
 
 def _noise_response(model: Model) -> tuple[float, float]:
     """On unit white noise: the detail's energy in a cell, and the gain that leaves least noise."""
     if model not in _responses:
-        scale, halo, size = model.scale, model.enlarger.halo, 32
+        halo, size = model.enlarger.halo, 32
         frame = Box(0, 0, size + 2 * halo, size + 2 * halo)
         noise = np.random.default_rng(0).standard_normal((1, *frame.shape), np.float32)
-        canvas = model.enlarger.detail(Window(noise, None, frame.grow(-halo), frame, SERIAL))
-        detail = frame.grow(-halo).of(canvas, frame, scale).astype(np.float64)
-        smooth = interpolate(noise, scale, (halo, halo, size, size))
+        cells = model.enlarger.detail(Window(noise, None, frame.grow(-halo), frame, SERIAL))
+        detail = cells[..., :size].astype(np.float64)
+        smooth = to_cells(interpolate(noise, model.factors, (halo, halo, size, size)), model.factors)
         energy = np.square(detail).mean() + 1e-12
         _responses[model] = (
-            energy * scale**2,
+            energy * detail.shape[2],
             float(np.clip(-(smooth * detail).mean() / energy, 0, 1)),
         )
     return _responses[model]
 
 
-def hold_back(detail: np.ndarray, precision: np.ndarray, model: Model) -> np.ndarray:
-    """The detail scaled, cell by cell, by a Wiener gain. `precision` is 1 / sigma."""
+def hold_back(gains: np.ndarray, detail: np.ndarray, precision: np.ndarray, box: Box, model: Model) -> None:
+    """Multiply the gains by a Wiener gain. `precision` is 1 / sigma, and holds the cells' `box`."""
     expected, floor = _noise_response(model)
-    detail, precision = np.ascontiguousarray(detail), np.ascontiguousarray(precision)
-    energy = np.empty_like(precision)
-    _energy(detail, precision, np.zeros((2, detail.shape[2]), np.float32), energy)
-    count = box_sum(np.ones_like(energy[:1]), RADIUS)
-    noise = count * np.float32(_CAUTION * expected)
-    losses = (floor - 1) * noise / np.maximum(box_sum(energy, RADIUS), noise)
-    adjust(detail, 0, losses, np.zeros_like(losses))
-    return detail
+    energy = np.empty_like(gains)
+    _energy(detail, precision, box, energy)
+    down, across = (box_sum(np.ones((1, 1, size), np.float32), RADIUS)[0, 0] for size in box.shape)
+    down *= _CAUTION * expected
+    _wiener(box_sum(energy, RADIUS), down, across, np.float32(floor), gains)
 
 
 @kernel
-def _energy(detail: np.ndarray, precision: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    scale, weights, sums = detail.shape[1] // out.shape[1], rows[0], rows[1]
+def _energy(detail: np.ndarray, precision: np.ndarray, box: Box, out: np.ndarray) -> None:
     for n in range(len(out)):
         for y in range(out.shape[1]):
-            spread_cells(precision[n, y], weights)
-            for row in range(y * scale, (y + 1) * scale):
-                values = detail[n, row]
-                for x in range(len(values)):
+            weights, sums = precision[n, box.top + y, box.left :], out[n, y]
+            for x in range(len(sums)):
+                sums[x] = 0
+            for phase in range(detail.shape[2]):
+                values = detail[n, y, phase]
+                for x in range(len(sums)):
                     sums[x] += (values[x] * weights[x]) * (values[x] * weights[x])
-            sum_cells(sums, out[n, y])
+
+
+@kernel
+def _wiener(
+    energy: np.ndarray, down: np.ndarray, across: np.ndarray, floor: float, gains: np.ndarray
+) -> None:
+    """Noise alone would give an energy of `down[y] * across[x]`."""
+    for n in range(len(gains)):
+        for y in range(len(down)):
+            found, row, unit = energy[n, y], gains[n, y], down[y]
+            for x in range(len(across)):
+                noise = unit * across[x]
+                row[x] *= np.float32(1) + (floor - np.float32(1)) * noise / max(found[x], noise)

@@ -1,4 +1,4 @@
-"""Interpolation and decimation by whole factors, on stacks of planes of shape (n, h, w).
+"""Interpolation by whole factors, on stacks of planes of shape (n, h, w).
 
 Fine pixel j lies at coarse position (j + 0.5) / scale - 0.5, and edges are mirrored.
 """
@@ -7,19 +7,12 @@ from functools import cache
 
 import numpy as np
 
+from ..core.box import Box
 from ..simd.jit import kernel, step
 from ..simd.vector import peek, poke
+from .cells import Factors, Scale, as_factors, to_fine
 
 REACH = 2  # coarse pixels that interpolation reads on each side
-
-
-Factors = tuple[int, int]  # of rows and of columns
-Scale = int | Factors
-
-
-def as_factors(scale: Scale) -> Factors:
-    """A factor for each of a plane's axes."""
-    return scale if isinstance(scale, tuple) else (scale, scale)
 
 
 def cubic(distance: np.ndarray) -> np.ndarray:
@@ -67,34 +60,38 @@ def cut(planes: np.ndarray, top: int, left: int, out: np.ndarray) -> np.ndarray:
     return out
 
 
-def interpolate(
+def add_cubic(
+    cells: np.ndarray,
     planes: np.ndarray,
-    scale: int,
-    box: tuple[int, int, int, int],
-    detail: np.ndarray | None = None,
-    detail_corner: tuple[int, int] = (0, 0),
+    factors: Factors,
+    box: Box,
+    gains: np.ndarray | None = None,
     linear: bool = False,
-) -> np.ndarray:
-    """Enlarge the `box` (top, left, height, width) of planes that extend 2 pixels beyond it.
+) -> None:
+    """Add to `cells` the enlarged `box` of planes that extend 2 pixels beyond it.
 
-    `detail`, from the coarse pixel `detail_corner` on, is added to the result.
+    What the cells held is first multiplied by their `gains`, shape (n, rows, columns).
     """
-    top, left, height, width = box
-    fine = np.empty((len(planes), height * scale, width * scale), planes.dtype)
-    rows = np.empty((6, width * scale), planes.dtype)  # the last five, and a spare one
-    added = np.empty((0, 0, 0), np.float32) if detail is None else detail
-    weights = phase_weights(scale, planes.dtype, linear)
-    corner = detail_corner[0] * scale, detail_corner[1] * scale
-    _interpolate(planes, top, left, weights, added, corner, rows, fine)
-    return fine
+    down, across = (phase_weights(factor, planes.dtype, linear) for factor in factors)
+    rows = np.empty((5, factors[1], box.shape[1]), planes.dtype)
+    gains = np.ones((1, 1, box.shape[1]), np.float32) if gains is None else gains
+    _add_cubic(planes, box, down, across, gains, rows, cells)
 
 
-def bicubic(image: np.ndarray, scale: int) -> np.ndarray:
+def interpolate(planes: np.ndarray, scale: Scale, box: tuple[int, int, int, int]) -> np.ndarray:
+    """Enlarge the `box` (top, left, height, width) of planes that extend 2 pixels beyond it."""
+    (top, left, height, width), factors = box, as_factors(scale)
+    cells = np.zeros((len(planes), height, factors[0] * factors[1], width), planes.dtype)
+    add_cubic(cells, planes, factors, Box(top, left, top + height, left + width))
+    return to_fine(cells, factors, width)
+
+
+def bicubic(image: np.ndarray, scale: Scale) -> np.ndarray:
     """Enlarge the last two axes of a float array."""
     height, width = image.shape[-2:]
     planes = pad(image.reshape(-1, height, width), REACH)
     fine = interpolate(planes, scale, (REACH, REACH, height, width))
-    return fine.reshape(*image.shape[:-2], height * scale, width * scale)
+    return fine.reshape(*image.shape[:-2], *fine.shape[1:])
 
 
 @step
@@ -116,67 +113,34 @@ def _outer_weights(weights: np.ndarray, phase: int) -> tuple:
 
 
 @kernel
-def _interpolate(
+def _add_cubic(
     planes: np.ndarray,
-    top: int,
-    left: int,
-    weights: np.ndarray,
-    detail: np.ndarray,
-    corner: tuple[int, int],
+    box: Box,
+    down: np.ndarray,
+    across: np.ndarray,
+    gains: np.ndarray,
     rows: np.ndarray,
-    fine: np.ndarray,
+    cells: np.ndarray,
 ) -> None:
-    scale, wide = len(weights), fine.shape[2]
+    """`rows` holds the last five input rows, enlarged across."""
+    width, size, left = rows.shape[2], rows[0].size, box.left
     for n in range(len(planes)):
-        for y in range(fine.shape[1] // scale + 4):
-            source, row = planes[n, top + y - 2], rows[y % 5]
-            for phase in range(scale):
-                outer = _outer_weights(weights, phase)
-                at = (left - 2, left - 1, left, left + 1, left + 2)
-                for x in range(wide // scale):  # apart from the strided writes, it vectorises
-                    poke(rows, 5 * wide + x, _blend(source, at, x, outer))
-                for x in range(wide // scale):
-                    poke(row, x * scale + phase, peek(rows, 5 * wide + x))
-            if y < 4:
+        for y in range(-4, box.bottom - box.top):
+            source, at = planes[n, box.top + y + 2], (left - 2, left - 1, left, left + 1, left + 2)
+            for column in range(len(across)):
+                outer, row = _outer_weights(across, column), rows[(y + 4) % 5, column]
+                for x in range(width):
+                    poke(row, x, _blend(source, at, x, outer))
+            if y < 0:
                 continue
-            at = (
-                (y + 1) % 5 * wide,
-                (y + 2) % 5 * wide,
-                (y + 3) % 5 * wide,
-                (y + 4) % 5 * wide,
-                y % 5 * wide,
-            )
-            for phase in range(scale):
-                outer, out = _outer_weights(weights, phase), fine[n, (y - 4) * scale + phase]
-                if len(detail):
-                    added = detail[n, corner[0] + (y - 4) * scale + phase]
-                    for x in range(wide):
-                        poke(out, x, _blend(rows, at, x, outer) + peek(added, corner[1] + x))
-                else:
-                    for x in range(wide):
-                        poke(out, x, _blend(rows, at, x, outer))
-
-
-def decimate(planes: np.ndarray, taps: np.ndarray, scale: int) -> np.ndarray:
-    """Filter both axes with `taps` and keep every `scale`-th value, where all taps fit."""
-    for _ in range(2):
-        planes = np.ascontiguousarray(planes)
-        count, height, width = planes.shape
-        out = np.zeros((count, (height - len(taps)) // scale + 1, width), planes.dtype)
-        _decimate_rows(planes, taps.astype(planes.dtype), scale, out)
-        planes = out.swapaxes(1, 2)
-    return np.ascontiguousarray(planes)
-
-
-@kernel
-def _decimate_rows(planes: np.ndarray, taps: np.ndarray, scale: int, out: np.ndarray) -> None:
-    for n in range(len(planes)):
-        for y in range(out.shape[1]):
-            sums = out[n, y]
-            for tap in range(len(taps)):
-                row, weight = planes[n, y * scale + tap], taps[tap]
-                for x in range(len(sums)):
-                    sums[x] += weight * row[x]
+            gain = gains[min(n, len(gains) - 1), min(y, gains.shape[1] - 1)]
+            at = y % 5 * size, (y + 1) % 5 * size, (y + 2) % 5 * size, (y + 3) % 5 * size, (y + 4) % 5 * size
+            for phase in range(len(down)):
+                outer = _outer_weights(down, phase)
+                for column in range(len(across)):
+                    out, first = cells[n, y, phase * len(across) + column], column * width
+                    for x in range(width):
+                        poke(out, x, _blend(rows, at, first + x, outer) + peek(gain, x) * peek(out, x))
 
 
 def box_sum(planes: np.ndarray, radius: int) -> np.ndarray:

@@ -21,7 +21,6 @@ class Window(NamedTuple):
     wanted: Box  # the part of the window whose detail is asked for
     plane: Box  # the whole plane, in the window's coordinates
     work: Work
-    gains: np.ndarray | None = None  # a factor for each pixel's patch, from 0 to 1; None for 1
 
     def anchors(self, margin: int) -> Box:
         """The plane's pixels within `margin` of the wanted ones."""

@@ -15,7 +15,7 @@ The stored arrays, for `n` features of each parity:
 
 import numpy as np
 
-from ..imaging.resample import Factors, Scale, as_factors
+from ..imaging.cells import Factors, Scale, as_factors
 from ..kernels.stage.project import PARITIES, TERMS, packed
 from ..kernels.stage.regress import SIGNS, Anchors
 from ..kernels.stage.sweep import Stages, sweep
@@ -74,7 +74,7 @@ def prepare(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> Enlarge
 
     def detail(window: Window) -> np.ndarray:
         precision = window.precision if denoise else None
-        return sweep(stages, parameters.blend, window.planes, precision, window.gains, window.wanted)
+        return sweep(stages, parameters.blend, window.planes, precision, window.wanted)
 
     # A tile takes about as long whatever the model's size.
     tile = 512 if parameters.features * parameters.stages <= 64 else 256

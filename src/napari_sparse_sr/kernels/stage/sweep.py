@@ -41,12 +41,11 @@ def sweep(
     band: float,
     planes: np.ndarray,
     precision: np.ndarray | None,
-    gains: np.ndarray | None,
     wanted: Box,
 ) -> np.ndarray:
     """The detail of the `wanted` part of planes (n, h, w), as cells (n, rows, phases, padded).
 
-    With a `band`, regressors are blended. `precision` and `gains` have the planes' shape.
+    With a `band`, regressors are blended. `precision` has the planes' shape.
     """
     layers, (_, size, channels) = len(stages.layers), stages.anchors.rows.shape
     strip = min(round_up(wanted.shape[1] + 2 * layers - 2), _STRIP)
@@ -63,7 +62,7 @@ def sweep(
     _sweep(
         stages,
         differences(planes, stages.layers[0, 1]),
-        *(_NONE if one is None else one.ravel() for one in (precision, gains)),
+        _NONE if precision is None else precision.ravel(),
         planes.shape,
         wanted,
         rows,
@@ -71,13 +70,6 @@ def sweep(
         cells,
     )
     return cells
-
-
-@step
-def _scale_row(codes: np.ndarray, pitch: int, gains: np.ndarray, width: int) -> None:
-    for at in range(0, len(codes), pitch):
-        for x in range(0, width, LANES):
-            store(codes, at + x, load(codes, at + x) * load(gains, x))
 
 
 @step
@@ -108,7 +100,6 @@ def _sweep(
     stages: Stages,
     inputs: np.ndarray,
     precision: np.ndarray,
-    gains: np.ndarray,
     shape: tuple[int, int, int],
     wanted: Box,
     rows: _Rows,
@@ -138,8 +129,8 @@ def _sweep(
                         _unfold_row(stages, features, useful, cells[n, row - 2], left)
                         break
                     width, count = blocks * LANES, channels // PARITIES
-                    at = (line - layer - 1) * shape[2] + x + layer + 1
                     if len(precision):
+                        at = (line - layer - 1) * shape[2] + x + layer + 1
                         shrink_row(features, precision[at:], stages.thresholds[layer], blocks, features)
                     if blend is not None:
                         band, shares = blend
@@ -150,5 +141,3 @@ def _sweep(
                         _regress_nearest(anchors, layer, count, width, rows)
                     source, start, pitch = rows.codes, 0, strip + LANES
                     to_plain(rows.by_pixel, channels, width, source, start, pitch)
-                    if layer == last - 1 and len(gains):
-                        _scale_row(source, pitch, gains[at:], width)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core.work import Work
 from ...kernels.stage.project import PARITIES
-from ...imaging.resample import Factors
+from ...imaging.cells import Factors
 from ...methods.base import Arrays
 from ...methods.parameters import TreeParameters
 from ...methods.symmetry import cell_basis
