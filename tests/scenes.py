@@ -9,8 +9,8 @@ from skimage import data
 import napari_sparse_sr as sr
 
 SMALL = {
-    "anr-tree": {"roots": 2, "steps": 12},
-    "anr-cascade": {"roots": 2, "steps": 8, "stages": 2, "turns": 2},
+    "anr-tree": {"roots": 4, "steps": 60},
+    "anr-cascade": {"roots": 2, "steps": 50, "stages": 2},
     "anr": {"atoms": 64, "patches": 5000, "iterations": 4},
     "omp": {"atoms": 64, "patches": 5000, "iterations": 4},
     "gcsc": {"atoms": 64, "patches": 1500, "iterations": 2},

@@ -6,6 +6,7 @@ from ..core.axes import whole
 from ..engine.arrange import ByChannel
 from ..engine.encoding import Encoding
 from ..engine.job import Job, grid_of
+from ..engine.levels import NoiseLevels
 from ..engine.planes import Planes
 from ..engine.tile import Recipe
 from ..imaging.noise import Noise
@@ -58,7 +59,7 @@ def stated_noise(request: Request) -> tuple[Noise, ...] | None:
     if isinstance(noise, str):
         return None
     if channel is None and colour is not None and len(noise) == request.image.shape[colour] > 2:
-        return (Noise(0.299 * noise[0] + 0.587 * noise[1] + 0.114 * noise[2]),)
+        return tuple(map(Noise, noise))
     return tuple(map(Noise, request.each_channel("noise")))
 
 
@@ -70,12 +71,11 @@ def _planes(request: Request, source: Any, model: Model, encoding: Encoding) -> 
     # The papers' methods only hold detail back, and for them too high an estimate is the safe one.
     aliased = model.enlarger.knows_noise and model.optics.is_sharp
     recipe = Recipe(
-        axes,
         axes.box(whole(source.shape)),
-        stated or tuple(c[len(c) // 2][0] for c in survey.noise_levels(aliased).shared),
-        encoding.dtype,
+        NoiseLevels.stated(stated) if stated else survey.noise_levels(aliased),
+        encoding,
         request.precise,
-        encoding.nodata,
+        removes_noise(request, model),
         options.conserve,
         options.tile,
         gain,

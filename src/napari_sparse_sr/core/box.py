@@ -34,11 +34,12 @@ class Box(NamedTuple):
         """Where this box starts in an array that holds `outer`."""
         return self.top - outer.top, self.left - outer.left
 
-    def of(self, array: np.ndarray, outer: "Box", scale: int = 1) -> np.ndarray:
-        """This box's part of an array whose last two axes hold `outer` at the given scale."""
+    def of(self, array: np.ndarray, outer: "Box", down: int = 1, across: int = 0) -> np.ndarray:
+        """This box's part of an array whose last two axes hold `outer` at the given factors."""
+        across = across or down
         (top, left), (height, width) = self.corner_in(outer), self.shape
         return array[
-            ..., top * scale : (top + height) * scale, left * scale : (left + width) * scale
+            ..., top * down : (top + height) * down, left * across : (left + width) * across
         ]
 
     def within(self, outer: "Box") -> "Box":

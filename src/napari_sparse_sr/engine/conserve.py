@@ -27,7 +27,10 @@ def conserve(cells: np.ndarray, low: np.ndarray, factors: Factors) -> None:
     cells[..., : low.shape[2]] += _shortfall(cells, low)[:, :, None]
 
 
-def put_back(cells: np.ndarray, low: np.ndarray, recorder: Recorder) -> None:
-    """Add back what a model took for noise: the input less the result, recorded again."""
+def put_back(cells: np.ndarray, low: np.ndarray, gains: np.ndarray, recorder: Recorder) -> None:
+    """Add back what a model took for noise: the input less the result, recorded again.
+
+    Where the model's detail had `gains` of 0 it took nothing, and flat ground stays exactly flat.
+    """
     recorded = recorder(to_fine(cells, recorder.factors, low.shape[2]))
-    _add_smoothly(cells, low - recorded, recorder.factors)
+    _add_smoothly(cells, (low - recorded) * gains, recorder.factors)

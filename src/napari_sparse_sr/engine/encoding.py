@@ -53,7 +53,12 @@ class Encoding(NamedTuple):
         return float(np.finfo(final).smallest_subnormal) if final.kind == "f" else 1.0
 
     def store(
-        self, cells: np.ndarray, factors: Factors, box: Box, corner: tuple[int, int], out: np.ndarray
+        self,
+        cells: np.ndarray,
+        factors: Factors,
+        box: Box,
+        corner: tuple[int, int],
+        out: np.ndarray,
     ) -> None:
         """Write the `box` of float cells to fine planes (n, h, w) of this type, off its nodata.
 

@@ -74,13 +74,22 @@ def _roughness_gains(
                 at = first - pitch + x + 1
                 across = abs(peek(planes, at + 1) - peek(planes, at - 1))
                 down = abs(peek(planes, at + pitch) - peek(planes, at - pitch))
-                poke(smooth, newest + x, across + down + in_smooth * abs(peek(curved, middle + x + 1)))
+                poke(
+                    smooth,
+                    newest + x,
+                    across + down + in_smooth * abs(peek(curved, middle + x + 1)),
+                )
             if y < 4:
                 continue
             out = gains[n, y - 4]
             for x in range(len(out)):
-                ratio = _sum_of_nine(rough, x, y + 1) / (_sum_of_nine(smooth, x, y + 1) + np.float32(1e-37))
-                out[x] = min(max((ratio - low) * (np.float32(1) / (high - low)), np.float32(0)), np.float32(1))
+                ratio = _sum_of_nine(rough, x, y + 1) / (
+                    _sum_of_nine(smooth, x, y + 1) + np.float32(1e-37)
+                )
+                out[x] = min(
+                    max((ratio - low) * (np.float32(1) / (high - low)), np.float32(0)),
+                    np.float32(1),
+                )
 
 
 def _noise_response(model: Model) -> tuple[float, float]:
@@ -91,7 +100,9 @@ def _noise_response(model: Model) -> tuple[float, float]:
         noise = np.random.default_rng(0).standard_normal((1, *frame.shape), np.float32)
         cells = model.enlarger.detail(Window(noise, None, frame.grow(-halo), frame, SERIAL))
         detail = cells[..., :size].astype(np.float64)
-        smooth = to_cells(interpolate(noise, model.factors, (halo, halo, size, size)), model.factors)
+        smooth = to_cells(
+            interpolate(noise, model.factors, (halo, halo, size, size)), model.factors
+        )
         energy = np.square(detail).mean() + 1e-12
         _responses[model] = (
             energy * detail.shape[2],
@@ -100,7 +111,9 @@ def _noise_response(model: Model) -> tuple[float, float]:
     return _responses[model]
 
 
-def hold_back(gains: np.ndarray, detail: np.ndarray, precision: np.ndarray, box: Box, model: Model) -> None:
+def hold_back(
+    gains: np.ndarray, detail: np.ndarray, precision: np.ndarray, box: Box, model: Model
+) -> None:
     """Multiply the gains by a Wiener gain. `precision` is 1 / sigma, and holds the cells' `box`."""
     expected, floor = _noise_response(model)
     energy = np.empty_like(gains)

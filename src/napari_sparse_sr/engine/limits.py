@@ -49,8 +49,10 @@ def keep_within_bounds(
 
 
 @step
-def _find_bounds(planes: np.ndarray, first: int, width: int, limits: tuple, rows: np.ndarray) -> None:
-    """Fill `rows[:3]` with a row's lower and upper bounds, and the most room that a pixel offers."""
+def _find_bounds(
+    planes: np.ndarray, first: int, width: int, limits: tuple, rows: np.ndarray
+) -> None:
+    """Fill `rows[:3]` with a row's lower and upper bounds, and the most room a pixel offers."""
     (bottom, top, ceiling, unit), pitch = limits, planes.shape[2]
     lows, highs, spans, least, most = rows[0], rows[1], rows[2], rows[3], rows[4]
     for x in range(width + 2):
@@ -102,7 +104,13 @@ def _room(value: float, rows: np.ndarray, x: int) -> tuple[float, float]:
 
 @step
 def _sum_around(
-    values: np.ndarray, y: int, side: int, radius: int, held: np.ndarray, spare: np.ndarray, out: np.ndarray
+    values: np.ndarray,
+    y: int,
+    side: int,
+    radius: int,
+    held: np.ndarray,
+    spare: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """The neighbourhood sums of row `y`, over the rows that are `held`, in one fixed order."""
     width = values.shape[2]
@@ -171,7 +179,10 @@ def _collect(
     for values in phases:
         for x in range(shares.shape[1]):
             down, up = _room(values[x], rows, x)
-            change = min(peek(shares[1], x), np.float32(1)) * up - min(peek(shares[0], x), np.float32(1)) * down
+            change = (
+                min(peek(shares[1], x), np.float32(1)) * up
+                - min(peek(shares[0], x), np.float32(1)) * down
+            )
             values[x] = min(max(values[x] + change, peek(rows[0], x)), peek(rows[1], x))
 
 
@@ -192,7 +203,9 @@ def _limit(
     for n in range(len(cells)):
         for task in (_CLIP, _MEASURE, _SHARE, _COLLECT):
             for y in range(height):
-                if task != _CLIP and not (clipped[y] if task == _SHARE else _is_near(clipped, y, radius)):
+                if task != _CLIP and not (
+                    clipped[y] if task == _SHARE else _is_near(clipped, y, radius)
+                ):
                     continue
                 phases, first = cells[n, y], (n * planes.shape[1] + box.top + y) * planes.shape[2]
                 if task != _SHARE:

@@ -70,13 +70,13 @@ class Planes(Job):
         first_channel = 0 if axes.channel is None else under[axes.channel].start
         cuts = _cuts(planes.shape[:-2], box, model.enlarger.tile, recipe.tile, work.threads)
         tiles = list(itertools.product(np.ndindex(planes.shape[:-4]), *cuts))
+        noises = recipe.noise.of(None, axes, None, first_channel, planes.shape[:-2])
         inner = Work(1, cancel=work.cancel)
 
         def enlarge(tile: tuple) -> None:
             stack, frames, rows, columns = tile
             part = Box(rows.start, columns.start, rows.stop, columns.stop)
-            noise = recipe.noise[first_channel + stack[0]]
-            target = part.of(out[stack][frames], box, model.scale)
+            noise, target = noises[stack][frames], part.of(out[stack][frames], box, *model.factors)
             enlarge_tile(model, recipe, noise, planes[stack][frames], held, part, target, inner)
 
         for done, _ in enumerate(work.stream(enlarge, tiles), 1):
@@ -101,7 +101,12 @@ class Planes(Job):
             "method": self.model.method,
             "model_sha256": self.model.hash,
             "parameters": asdict(self.model.parameters),
-            "noise": [list(map(float, noise)) for noise in self.recipe.noise],
+            "noise": [
+                list(map(float, noise))
+                for noise in self.recipe.noise.given
+                or (channel[0][0] for channel in self.recipe.noise.shared)
+            ],
+            "denoise": self.recipe.denoise,
             "conserve": self.recipe.conserve,
         } | ({"first": first} if first else {})
 

@@ -13,9 +13,8 @@ import numpy as np
 
 from ..core.grid import Grid, Index
 from ..core.work import Work
-from ..imaging.gaps import representable, with_nan
+from ..imaging.gaps import with_nan
 from ..simd.jit import kernel
-from . import quantise
 from .arrange import recoded
 from .job import Block, Job, Read, grid_of
 
@@ -63,16 +62,9 @@ class Remap(Job):
         return np.ma.MaskedArray(stored, np.ma.getmaskarray(block)) if masked else stored
 
     def _stored(self, values: np.ndarray, index: Index) -> np.ndarray:
-        nodata, box = self.encoding.nodata, self.axes.box(index)
-        planes = np.ascontiguousarray(np.moveaxis(values, self.axes[:2], (-2, -1)))
-        if self.dtype.kind in "iu":
-            limits = quantise.bounds(self.dtype, nodata)
-            quantise.round_in_place(planes.reshape(-1, *box.shape), limits, box[:2])
-        stored = np.moveaxis(planes, (-2, -1), self.axes[:2]).astype(self.dtype, order="C")
-        if (marker := representable(nodata, self.dtype)) is not None:
-            beside = marker + 1 if self.dtype.kind in "iu" else np.nextafter(marker, marker + 1)
-            stored[stored == marker] = beside
-        return stored
+        box, planes = self.axes.box(index), np.moveaxis(values, self.axes[:2], (-2, -1))
+        stored = self.encoding.encoded(planes.reshape(-1, *box.shape), box[:2])
+        return np.moveaxis(stored.reshape(planes.shape), (-2, -1), self.axes[:2])
 
 
 def _changed(grid: Grid) -> list[int]:

@@ -1,20 +1,22 @@
-"""One tile from start to finish: fill gaps, find detail, add it to bicubic, store."""
+"""One tile from start to finish: fill gaps, find detail, add it to bicubic, limit and store."""
 
+import itertools
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from ..core.axes import Axes, luma
 from ..core.box import Box
 from ..core.work import Work
-from ..imaging.gaps import fill, find_missing, representable
+from ..imaging.gaps import fill, find_missing
 from ..imaging.noise import Noise, precision_map
-from ..imaging.resample import REACH, cut, interpolate
+from ..imaging.resample import REACH, add_cubic, cut
 from ..methods.base import Window
 from ..methods.model import Model
-from . import cells, holdback, quantise
+from . import holdback, limits
+from .conserve import conserve, put_back
+from .encoding import Encoding
+from .levels import NoiseLevels
 
 _HUGE = 2.0**100  # larger values could overflow float32 on their way through a kernel
 
@@ -23,26 +25,29 @@ _HUGE = 2.0**100  # larger values could overflow float32 on their way through a 
 class Recipe:
     """Everything about a run but its pixels and its model."""
 
-    axes: Axes
     plane: Box  # the whole source plane
-    noise: tuple[Noise, ...]  # of each channel
-    dtype: np.dtype
+    noise: NoiseLevels
+    encoding: Encoding
     precise: bool  # whether the work needs float64
-    nodata: float | None = None
+    denoise: bool = False  # whether a model that removes noise may do so
     conserve: bool = False
     tile: int | None = None
     gain: float = 1.0  # a power of two that lifts minute float64 data into float32's range
     learned: bool = True  # if not, the result is plain bicubic
 
-    @cached_property
-    def clip_radius(self) -> int:
-        """How far clipping may move intensity."""
-        return quantise.RADIUS if self.dtype.kind in "iu" and not self.conserve else 0
+    def puts_back(self, model: Model) -> bool:
+        """Whether the model takes noise away, and that is not wanted."""
+        return self.learned and model.removes_noise and not self.denoise
 
     def margin(self, model: Model) -> int:
         """Input pixels beyond a tile whose result affects it."""
-        held = any(self.noise) and not model.enlarger.knows_noise
-        return 2 * self.clip_radius + REACH * self.conserve + holdback.RADIUS * held
+        margin = REACH if self.conserve else 2 * limits.RADIUS
+        if self.noise and not model.enlarger.knows_noise:
+            margin += holdback.RADIUS
+        if self.noise and self.puts_back(model):
+            blur = zip(model.recorder.margins, model.factors, strict=True)
+            margin += REACH + max(-(-fine // factor) for fine, factor in blur)
+        return margin
 
     def context(self, model: Model) -> int:
         """Input pixels beyond a tile that it can depend on."""
@@ -56,52 +61,60 @@ def _fill_depth(model: Model) -> int:
 def enlarge_tile(
     model: Model,
     recipe: Recipe,
-    noise: Noise,
+    noises: np.ndarray,
     block: np.ndarray,
     held: Box,
     box: Box,
     out: np.ndarray,
     work: Work,
 ) -> None:
-    """Enlarge `box` into `out`. `block` (n, colours, rows, columns) holds `held` of the source."""
-    scale, colours = model.scale, block.shape[1]
+    """Enlarge `box` into `out`. `block` (n, colours, rows, columns) holds `held` of the source.
+
+    `noises`, shape (n, colours), has each plane's `Noise`.
+    """
+    (down, across), encoding, colours = model.factors, recipe.encoding, block.shape[1]
     wide = box.grow(recipe.margin(model), recipe.plane)
     frame = wide.grow(model.enlarger.halo)
     window, missing, hidden = _read_window(recipe, block, held, frame, _fill_depth(model))
     lost = None if missing is None else box.of(missing, frame)
     if lost is not None and lost.all():
-        out[...] = _markers(box.of(block, held), recipe).repeat(scale, -1).repeat(scale, -2)
+        out[...] = encoding.markers(box.of(block, held)).repeat(across, -1).repeat(down, -2)
         return
     gain = recipe.gain
     if block.dtype.kind == "f" and (peak := float(max(window.max(), -window.min()))) * gain > _HUGE:
         gain = 2.0 ** -(math.frexp(peak)[1] - 90)
     if gain != 1:
-        window, noise = window * gain, noise.scaled(gain)
-    detail, corner = None, (0, 0)
-    if recipe.learned:
-        detail, corner = _find_detail(model, recipe, noise, luma(window), frame, wide, work)
+        window *= gain
+    inner, radius = wide.within(frame), 0 if recipe.conserve else limits.RADIUS
     for colour in range(colours):
-        alpha = colours in (2, 4) and colour == colours - 1
-        planes = np.ascontiguousarray(window[:, colour])
-        added = None if alpha else detail
-        fine = interpolate(
-            planes, scale, (*wide.corner_in(frame), *wide.shape), added, corner, linear=alpha
-        )
-        if recipe.conserve:
-            cells.conserve(fine, np.ascontiguousarray(wide.of(planes, frame)))
-        if gain != 1:
-            with np.errstate(over="ignore"):
-                fine /= gain
-        if recipe.dtype.kind in "iu":
-            limits = quantise.bounds(recipe.dtype, recipe.nodata)
-            gaps = None if hidden is None else wide.of(hidden[:, colour], frame)
-            quantise.keep_in_range(fine, scale, limits, gaps, recipe.clip_radius)
-            quantise.round_in_place(fine, limits, (wide.top * scale, wide.left * scale))
-        elif gain < 1 or recipe.dtype.itemsize < fine.itemsize:  # overshoot must stay finite
-            largest = np.finfo(recipe.dtype).max
-            np.clip(fine, -largest, largest, out=fine)
-        np.copyto(out[:, colour], box.of(fine, wide, scale), "unsafe")
-    _mark_missing(recipe, box.of(block, held), lost, out, scale)
+        alpha, first = colours in (2, 4) and colour == colours - 1, 0
+        for _, run in itertools.groupby(noises[:, colour], bool):
+            levels = [noise.scaled(gain) for noise in run]
+            part, first = (slice(first, first + len(levels)), colour), first + len(levels)
+            planes = np.ascontiguousarray(window[part])
+            if recipe.learned and not alpha:
+                seen = Window(
+                    planes, _precision(planes, levels), inner, recipe.plane.within(frame), work
+                )
+                cells = _enlarge(model, recipe, seen)
+            else:
+                cells = np.zeros(
+                    (len(planes), wide.shape[0], down * across, wide.shape[1]), planes.dtype
+                )
+                add_cubic(cells, planes, model.factors, inner, linear=alpha)
+            if recipe.conserve:
+                conserve(cells, wide.of(planes, frame), model.factors)
+            gaps = None if hidden is None else wide.of(hidden[part], frame)
+            limits.keep_within_bounds(cells, planes, inner, encoding, gaps, radius, gain)
+            if gain != 1:
+                cells[..., : wide.shape[1]] /= gain
+            corner = box.top * down, box.left * across
+            encoding.store(cells, model.factors, box.within(wide), corner, out[part])
+    if lost is not None:
+        n, colour, y, x = np.nonzero(lost)
+        split = out.reshape(*out.shape[:2], -1, down, box.shape[1], across)
+        markers = encoding.markers(box.of(block, held)[n, colour, y, x])
+        split[n, colour, y, :, x] = markers[:, None, None]
 
 
 def _read_window(
@@ -114,7 +127,7 @@ def _read_window(
     source = frame.grow(depth, recipe.plane)
     raw = source.of(block, held)
     values = np.asarray(raw)
-    hidden = missing = find_missing(raw, recipe.nodata)
+    hidden = missing = find_missing(raw, recipe.encoding.nodata)
     if block.shape[1] in (2, 4) and (clear := values[:, -1:] <= 0).any():
         hidden = np.zeros(raw.shape, bool) if missing is None else missing.copy()
         hidden[:, :-1] |= clear  # the colour under a transparent pixel means nothing
@@ -128,54 +141,25 @@ def _read_window(
     return cut(values, *corner, window), masks[0], masks[1]
 
 
-def _find_detail(
-    model: Model,
-    recipe: Recipe,
-    noise: Noise,
-    planes: np.ndarray,
-    frame: Box,
-    wide: Box,
-    work: Work,
-) -> tuple[np.ndarray, tuple[int, int]]:
-    """The detail to add to bicubic, and where `wide` starts in it."""
-    planes = np.ascontiguousarray(planes)
-    precision = precision_map(planes, noise) if noise else None
-    detail = model.enlarger.detail(
-        Window(planes, precision, wide.within(frame), recipe.plane.within(frame), work)
-    )
-    if precision is None or model.enlarger.knows_noise:
-        return detail, wide.corner_in(frame)
-    return holdback.hold_back(
-        wide.of(detail, frame, model.scale), wide.of(precision, frame), model
-    ), (0, 0)
+def _precision(planes: np.ndarray, levels: list[Noise]) -> np.ndarray | None:
+    """One over each pixel's noise, for planes that all have some or all have none."""
+    if not levels[0]:
+        return None
+    if len(set(levels)) == 1:
+        return precision_map(planes, levels[0])
+    return np.concatenate(list(map(precision_map, planes[:, None], levels)))
 
 
-def _markers(values: np.ndarray, recipe: Recipe) -> np.ndarray:
-    """Missing input values as the output's type holds them."""
-    data = np.asarray(values)
-    if recipe.dtype.kind == "f" or data.dtype == recipe.dtype:
-        with np.errstate(over="ignore"):
-            return data.astype(recipe.dtype)
-    marker = representable(recipe.nodata, recipe.dtype)
-    if marker is None and not np.ma.getmaskarray(values).all():
-        raise ValueError(
-            f"The image has missing pixels, which {recipe.dtype} cannot mark. "
-            "Give a nodata value that fits it, or a float dtype."
-        )
-    return np.full(data.shape, marker or 0, recipe.dtype)
-
-
-def _mark_missing(
-    recipe: Recipe, source: np.ndarray, lost: np.ndarray | None, out: np.ndarray, scale: int
-) -> None:
-    """Move valid pixels off the nodata value, and give missing ones their input's marker."""
-    marker = representable(recipe.nodata, recipe.dtype)
-    if marker is not None:
-        if recipe.dtype.kind == "f":
-            np.copyto(out, np.nextafter(marker, recipe.dtype.type(not marker)), where=out == marker)
-        elif np.iinfo(recipe.dtype).min < marker < np.iinfo(recipe.dtype).max:
-            np.copyto(out, marker + 1, where=out == marker)
-    if lost is not None:
-        n, colour, y, x = np.nonzero(lost)
-        split = out.reshape(*out.shape[:2], -1, scale, source.shape[3], scale)
-        split[n, colour, y, :, x] = _markers(source[n, colour, y, x], recipe)[:, None, None]
+def _enlarge(model: Model, recipe: Recipe, window: Window) -> np.ndarray:
+    """The wanted cells: bicubic, and as much of the model's detail as there are grounds for."""
+    planes, wanted = window.planes, window.wanted
+    cells = model.enlarger.detail(window)
+    gains = holdback.roughness_gains(planes, wanted, model.removes_noise)
+    if window.precision is not None and not model.enlarger.knows_noise:
+        holdback.hold_back(gains, cells, window.precision, wanted, model)
+    if planes.dtype != cells.dtype:
+        cells = cells[..., : wanted.shape[1]].astype(planes.dtype, order="C")
+    add_cubic(cells, planes, model.factors, wanted, gains)
+    if window.precision is not None and recipe.puts_back(model):
+        put_back(cells, wanted.of(planes, Box(0, 0, *planes.shape[1:])), gains, model.recorder)
+    return cells

@@ -134,13 +134,23 @@ def _add_cubic(
             if y < 0:
                 continue
             gain = gains[min(n, len(gains) - 1), min(y, gains.shape[1] - 1)]
-            at = y % 5 * size, (y + 1) % 5 * size, (y + 2) % 5 * size, (y + 3) % 5 * size, (y + 4) % 5 * size
+            at = (
+                y % 5 * size,
+                (y + 1) % 5 * size,
+                (y + 2) % 5 * size,
+                (y + 3) % 5 * size,
+                (y + 4) % 5 * size,
+            )
             for phase in range(len(down)):
                 outer = _outer_weights(down, phase)
                 for column in range(len(across)):
                     out, first = cells[n, y, phase * len(across) + column], column * width
                     for x in range(width):
-                        poke(out, x, _blend(rows, at, first + x, outer) + peek(gain, x) * peek(out, x))
+                        poke(
+                            out,
+                            x,
+                            _blend(rows, at, first + x, outer) + peek(gain, x) * peek(out, x),
+                        )
 
 
 def box_sum(planes: np.ndarray, radius: int) -> np.ndarray:

@@ -12,16 +12,18 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from ..imaging.cells import as_factors
 from ..imaging.optics import Optics
-from ..methods import find_method
-from ..methods.model import SCALES, Model, Report, Score, checksum
+from ..methods import VERSION_ONE_TREE, find_method
+from ..methods.model import AXIAL_SCALES, SCALES, Model, Report, Score, checksum
 from .atomic import replacing
 
 SUFFIX = ".srdict"
-FORMAT, VERSION = "napari-sparse-sr", 1
+FORMAT, VERSION = "napari-sparse-sr", 2
 MAX_BYTES = 2**30
 BUILT_IN = Path(__file__).parent.parent / "models"
 BUILT_IN_SCALES = (2, 3, 4)
+DENOISER = "anr-tree", 1  # the built-in model that removes noise, and does not enlarge
 _loading = threading.Lock()
 
 
@@ -85,7 +87,7 @@ def _check_format(metadata: dict[str, str], path: Path) -> None:
         raise ValueError(
             f"{path.name} is another program's file, not a model. Choose a {SUFFIX} file."
         )
-    if metadata.get("version") != str(VERSION):
+    if metadata.get("version") not in ("1", str(VERSION)):
         raise ValueError(
             f"{path.name} has a newer or unknown format version, "
             f"{metadata.get('version', '')[:20]!r}. "
@@ -96,7 +98,13 @@ def _check_format(metadata: dict[str, str], path: Path) -> None:
 def _build(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredModel:
     method, scale = find_method(description["method"]), description["scale"]
     contrast = float(description["contrast"])
-    if type(scale) is not int or scale not in SCALES or not 0 < contrast < math.inf:
+    allowed = SCALES
+    if isinstance(scale, list) and len(scale) == 2 and method.module == "tree":
+        scale, allowed = tuple(scale), AXIAL_SCALES
+    if "turns" in description["parameters"] and method.module == "tree" and allowed is SCALES:
+        method = VERSION_ONE_TREE
+    whole = all(type(factor) is int and factor in allowed for factor in as_factors(scale))
+    if not whole or not 0 < contrast < math.inf:
         raise ValueError("its scale or contrast is impossible")
     parameters = method.configure(description["parameters"])
     method.implementation.check(arrays, scale, parameters)
@@ -117,7 +125,7 @@ def built_in_path(method: str, scale: int) -> Path:
 def built_in(method: str, scale: int) -> StoredModel:
     """The built-in model, loaded once."""
     find_method(method)
-    if scale not in BUILT_IN_SCALES:
+    if scale not in BUILT_IN_SCALES and (method, scale) != DENOISER:
         raise ValueError(
             f"There is no built-in model for scale {scale}. Use 2, 3 or 4, or train one."
         )

@@ -11,6 +11,7 @@ from .parameters import (
     GcscParameters,
     OmpParameters,
     TreeParameters,
+    VersionOneTreeParameters,
 )
 
 
@@ -45,6 +46,8 @@ METHODS = {
     "gcsc": Method("gcsc", GcscParameters, "gcsc", "Lu et al.: geometric coding"),
 }
 DEFAULT_METHOD = "anr-tree"
+#: What runs the trees of version 1 files, under either name.
+VERSION_ONE_TREE = Method("version_one", VersionOneTreeParameters, "", "")
 
 
 def find_method(name: str) -> Method:

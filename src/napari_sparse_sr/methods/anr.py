@@ -44,6 +44,6 @@ def prepare(arrays: Arrays, scale: int, parameters: AnrParameters) -> Enlarger:
         anchors, canvas = window.anchors(span // 2), window.canvas(scale)
         assembly = Assembly.on(canvas, scale, span, anchors, window.plane)
         sweep(Reading.of(window.planes), None, anchors, taps, screen, tables, assembly)
-        return fold(canvas, window.plane, scale, span // 2)
+        return window.cells(fold(canvas, window.plane, scale, span // 2), scale)
 
     return Enlarger(detail, halo + span // 2, 768 // scale)

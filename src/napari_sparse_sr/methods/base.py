@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.box import Box, turned
 from ..core.work import Work
+from ..imaging.cells import to_cells
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -38,11 +39,16 @@ class Window(NamedTuple):
         count, height, width = self.planes.shape
         return np.zeros((count, height * scale, width * scale), np.float32)
 
+    def cells(self, canvas: np.ndarray, scale: int) -> np.ndarray:
+        """The wanted part of a canvas, as cells."""
+        whole = Box(0, 0, *self.planes.shape[1:])
+        return to_cells(self.wanted.of(canvas, whole, scale), (scale, scale))
+
 
 class Enlarger(NamedTuple):
     """A model made ready to run."""
 
-    #: A canvas that holds, in its wanted part, the detail to add to bicubic.
+    #: The detail to add to bicubic in the wanted part, as float32 cells (see `imaging.cells`).
     detail: Callable[[Window], np.ndarray]
     halo: int  # input pixels read beyond the wanted ones
     tile: int  # a side that keeps one tile's time and memory small
@@ -52,13 +58,13 @@ class Enlarger(NamedTuple):
 class Implementation(Protocol):
     """A module that implements a method."""
 
-    def check(self, arrays: Arrays, scale: int, parameters: Any) -> None:
+    def check(self, arrays: Arrays, scale: Any, parameters: Any) -> None:
         """Raise `ValueError` unless the arrays are safe for the kernels to read."""
 
-    def prepare(self, arrays: Arrays, scale: int, parameters: Any) -> Enlarger:
+    def prepare(self, arrays: Arrays, scale: Any, parameters: Any) -> Enlarger:
         """Lay the arrays out for running."""
 
-    def atoms(self, arrays: Arrays, scale: int, parameters: Any) -> np.ndarray:
+    def atoms(self, arrays: Arrays, scale: Any, parameters: Any) -> np.ndarray:
         """Fine patches, shape (count, side, side), that show what was learned."""
 
 

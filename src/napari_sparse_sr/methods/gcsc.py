@@ -123,7 +123,7 @@ def prepare(arrays: Arrays, scale: int, parameters: GcscParameters) -> Enlarger:
         if smooth is not None:
             patches[grid] -= project(reading, smooth, anchors)[grid]
         overlap_add(patches, Assembly.on(canvas, scale, SPAN, anchors, window.plane))
-        return fold(canvas, window.plane, scale, 1) if stride == 1 else canvas
+        return window.cells(fold(canvas, window.plane, scale, 1) if stride == 1 else canvas, scale)
 
     return Enlarger(detail, side // 2 + 1, 480 // scale)
 

@@ -9,11 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..imaging.cells import as_factors
 from ..imaging.optics import Optics
-from . import find_method
+from ..imaging.recording import Recorder
+from . import VERSION_ONE_TREE, Method, find_method
 from .base import Enlarger
 
-SCALES = range(2, 9)
+SCALES = range(1, 9)
+AXIAL_SCALES = range(1, 13)  # of a model with a factor for each axis
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class Model:
     """
 
     method: str
-    scale: int
+    scale: Any  # a whole number, or one for rows and one for columns
     parameters: Any
     optics: Optics
     contrast: float
@@ -83,7 +86,23 @@ class Model:
     @property
     def factors(self) -> tuple[int, int]:
         """How much it enlarges a plane's rows and its columns."""
-        return self.scale, self.scale
+        return as_factors(self.scale)
+
+    @property
+    def removes_noise(self) -> bool:
+        """Whether it learned to take noise away, as a model that undoes a blur must."""
+        linear = self._method.module != "tree" and not self.optics.is_sharp
+        return self.enlarger.knows_noise or linear
+
+    @cached_property
+    def recorder(self) -> Recorder:
+        """How the input that it learned from was recorded."""
+        return Recorder(self.optics, self.scale, axial=isinstance(self.scale, tuple))
+
+    @property
+    def _method(self) -> Method:
+        old = isinstance(self.parameters, VERSION_ONE_TREE.parameters)
+        return VERSION_ONE_TREE if old else find_method(self.method)
 
     def describe(self) -> dict[str, Any]:
         """Everything but the arrays, as plain data."""
@@ -104,15 +123,11 @@ class Model:
     @cached_property
     def enlarger(self) -> Enlarger:
         """The model laid out for running."""
-        return find_method(self.method).implementation.prepare(
-            self.arrays, self.scale, self.parameters
-        )
+        return self._method.implementation.prepare(self.arrays, self.scale, self.parameters)
 
     def atoms(self) -> np.ndarray:
         """Fine patches, shape (count, side, side), that show what was learned."""
-        return find_method(self.method).implementation.atoms(
-            self.arrays, self.scale, self.parameters
-        )
+        return self._method.implementation.atoms(self.arrays, self.scale, self.parameters)
 
     def as_method(self, name: str) -> Self:
         """This dictionary run by another method: `omp` and `anr` share theirs."""

@@ -48,7 +48,7 @@ def prepare(arrays: Arrays, scale: int, parameters: OmpParameters) -> Enlarger:
             patches.reshape(*features.shape[:3], -1),
             Assembly.on(canvas, scale, span, anchors, window.plane),
         )
-        return fold(canvas, window.plane, scale, span // 2)
+        return window.cells(fold(canvas, window.plane, scale, span // 2), scale)
 
     return Enlarger(detail, halo + span // 2, 1500 // (span * scale))
 

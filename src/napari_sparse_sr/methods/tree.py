@@ -89,5 +89,9 @@ def atoms(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> np.ndarra
     parity, x, y = np.indices((PARITIES, TERMS, TERMS))
     read = codes[:, parity ^ (x == 2) ^ 2 * (y == 2)]
     basis, taps = cell_basis(factors)[:, : arrays["atoms"].shape[4]], TAPS[:, ::-1]
-    cells = np.einsum("npxyi,pxiyo,pov,yr,xc->nrcv", read, arrays["atoms"], basis, taps, taps, optimize=True)
-    return cells.reshape(-1, 3, 3, *factors).swapaxes(2, 3).reshape(-1, 3 * factors[0], 3 * factors[1])
+    cells = np.einsum(
+        "npxyi,pxiyo,pov,yr,xc->nrcv", read, arrays["atoms"], basis, taps, taps, optimize=True
+    )
+    return (
+        cells.reshape(-1, 3, 3, *factors).swapaxes(2, 3).reshape(-1, 3 * factors[0], 3 * factors[1])
+    )

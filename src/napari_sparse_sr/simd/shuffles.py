@@ -33,10 +33,16 @@ def transpose_square(
             return builder.load(place(source, values[:3], row, column, 4), align=4)
 
         for column in (0, 4):
-            rows = [_pick(builder, half(y, column), half(y + 4, column), [*range(8)]) for y in range(4)]
-            for side, pairs in enumerate(([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])):
+            rows = [
+                _pick(builder, half(y, column), half(y + 4, column), [*range(8)]) for y in range(4)
+            ]
+            for side, pairs in enumerate(
+                ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])
+            ):
                 upper, lower = (_pick(builder, *rows[y : y + 2], pairs) for y in (0, 2))
-                for x, fours in enumerate(([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15])):
+                for x, fours in enumerate(
+                    ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15])
+                ):
                     out = place(target, values[3:], column + 2 * side + x, 0, SQUARE)
                     builder.store(_pick(builder, upper, lower, fours), out, 4)
 

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
 #: For each method, the module whose `train(examples, parameters, work, start)` learns its arrays.
 _TRAINERS = {
-    "anr-tree": "..methods.tree",
-    "anr-cascade": "..methods.tree",
+    "anr-tree": ".tree",
+    "anr-cascade": ".tree",
     "anr": ".omp",
     "omp": ".omp",
     "gcsc": ".gcsc",

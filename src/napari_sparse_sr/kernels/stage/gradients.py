@@ -69,7 +69,9 @@ def correlate(terms: np.ndarray, gradient: np.ndarray, sums: np.ndarray) -> None
                         c, d = load(out, 2 * LANES), load(out, 3 * LANES)
                         for block in range(pitch // LANES - 2):
                             same, other = term_places(block, parity, count)
-                            term = term_down(three, which, same + index * LANES, other + index * LANES)
+                            term = term_down(
+                                three, which, same + index * LANES, other + index * LANES
+                            )
                             at = start + block * LANES
                             a, b = fma(term, load(row, at), a), fma(term, load(row, at + pitch), b)
                             c = fma(term, load(row, at + 2 * pitch), c)
@@ -79,7 +81,9 @@ def correlate(terms: np.ndarray, gradient: np.ndarray, sums: np.ndarray) -> None
 
 
 @kernel
-def shrink(features: np.ndarray, precision: np.ndarray, thresholds: np.ndarray, out: np.ndarray) -> None:
+def shrink(
+    features: np.ndarray, precision: np.ndarray, thresholds: np.ndarray, out: np.ndarray
+) -> None:
     """`shrink_row` of every row."""
     for y in range(len(features)):
         shrink_row(features[y], precision[y], thresholds, features.shape[1], out[y])
@@ -104,7 +108,10 @@ def shrink_backward(
             first, inverse = block * channels * LANES, load(precision[y], block * LANES)
             energy, shared = block_energy(row, first, channels, inverse), splat(0)
             for channel in range(channels):
-                value, at = load(row, first + channel * LANES), channel * pitch + (block + 1) * LANES
+                value, at = (
+                    load(row, first + channel * LANES),
+                    channel * pitch + (block + 1) * LANES,
+                )
                 scaled, slope = value * inverse, load(slopes, at)
                 lost = shrinkage(scaled * scaled, energy, thresholds[channel])
                 pull = slope * value * lost
@@ -136,7 +143,17 @@ def blend(
         if channels == LANES:  # as a constant, it unrolls the loops over channels
             blend_row(features[y], 4, anchors, stage, band, shares[y], sums[y], width, by_pixel)
         else:
-            blend_row(features[y], channels // PARITIES, anchors, stage, band, shares[y], sums[y], width, by_pixel)
+            blend_row(
+                features[y],
+                channels // PARITIES,
+                anchors,
+                stage,
+                band,
+                shares[y],
+                sums[y],
+                width,
+                by_pixel,
+            )
         to_plain(by_pixel, channels, width, codes[y + BORDER], LANES, codes.shape[2])
 
 
@@ -150,7 +167,9 @@ def _by_pixel(blocks: np.ndarray, out: np.ndarray) -> None:
 
 
 @step
-def _flip(values: np.ndarray, signs: np.ndarray, choice: int, factor: float, out: np.ndarray) -> None:
+def _flip(
+    values: np.ndarray, signs: np.ndarray, choice: int, factor: float, out: np.ndarray
+) -> None:
     for at in range(0, len(values), LANES):
         store(out, at, load(values, at) * load(signs[choice & 3], at) * splat(factor))
 
@@ -238,7 +257,31 @@ def blend_backward(
         for x in range(width):
             unit = np.float32(1) / sums[y, x]
             if channels == LANES:
-                _pixel_backward(own[x, :LANES], given[x], 4, shares[y, x], unit, band, transposed, stage, spare, totals, found[x, :LANES])
+                _pixel_backward(
+                    own[x, :LANES],
+                    given[x],
+                    4,
+                    shares[y, x],
+                    unit,
+                    band,
+                    transposed,
+                    stage,
+                    spare,
+                    totals,
+                    found[x, :LANES],
+                )
             else:
-                _pixel_backward(own[x], given[x], channels // PARITIES, shares[y, x], unit, band, transposed, stage, spare, totals, found[x])
+                _pixel_backward(
+                    own[x],
+                    given[x],
+                    channels // PARITIES,
+                    shares[y, x],
+                    unit,
+                    band,
+                    transposed,
+                    stage,
+                    spare,
+                    totals,
+                    found[x],
+                )
         to_plain(found, channels, width, gradient[y + BORDER], LANES, gradient.shape[2])

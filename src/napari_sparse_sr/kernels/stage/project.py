@@ -94,7 +94,7 @@ def term_down(rows: tuple, which: int, same: int, other: int) -> object:
 
 @step
 def term_places(block: int, parity: int, count: int) -> tuple[int, int]:
-    """Where a parity's terms start in a folded row, and those that a difference down turns to it."""
+    """Where a parity's terms start in a folded row, and those that differences down give it."""
     size = TERMS * count * LANES
     return (block * PARITIES + parity) * size, (block * PARITIES + (parity ^ 2)) * size
 

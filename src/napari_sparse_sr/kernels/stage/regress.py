@@ -32,7 +32,9 @@ from .project import PARITIES
 
 FLIPS = 4
 #: The sign that each flip gives each parity.
-SIGNS = np.float32([[(-1) ** (flip & parity).bit_count() for parity in range(4)] for flip in range(4)])
+SIGNS = np.float32(
+    [[(-1) ** (flip & parity).bit_count() for parity in range(4)] for flip in range(4)]
+)
 
 
 class Anchors(NamedTuple):
@@ -48,7 +50,9 @@ class Anchors(NamedTuple):
         """From the arrays of a model."""
         each = SIGNS.repeat(anchors.shape[-1] // PARITIES, axis=1)
         signs = SIGNS[:, :, None] * each[:, None]
-        return cls(*map(padded, (anchors, padded(anchors.swapaxes(1, 2), LANES), regressors, signs)))
+        return cls(
+            *map(padded, (anchors, padded(anchors.swapaxes(1, 2), LANES), regressors, signs))
+        )
 
 
 @step
@@ -69,7 +73,11 @@ def block_energy(features: np.ndarray, at: int, channels: int, precision: object
 
 @step
 def shrink_row(
-    features: np.ndarray, precision: np.ndarray, thresholds: np.ndarray, blocks: int, out: np.ndarray
+    features: np.ndarray,
+    precision: np.ndarray,
+    thresholds: np.ndarray,
+    blocks: int,
+    out: np.ndarray,
 ) -> None:
     """Scale each feature by a Wiener gain with a learned threshold."""
     for block in range(blocks):
@@ -88,7 +96,7 @@ def _weigh(features: np.ndarray, at: int, anchor: np.ndarray, channel: int, sums
 
 @step
 def _challenge(best: tuple, first: object, second: object, label: object) -> tuple:
-    """Two flips score `|first + second|` and `|first - second|`. The label's sign says which won."""
+    """Two flips score `|first + second|` and `|first - second|`. The label's sign says which."""
     score = magnitude(first) + magnitude(second)
     winner = if_higher(score, best[0], signed_like_product(label, first, second), best[1])
     return higher(score, best[0]), winner
@@ -183,7 +191,12 @@ def regress_row(
 
 @step
 def _share_out(
-    features: np.ndarray, start: int, count: int, columns: np.ndarray, band: float, shares: np.ndarray
+    features: np.ndarray,
+    start: int,
+    count: int,
+    columns: np.ndarray,
+    band: float,
+    shares: np.ndarray,
 ) -> float:
     """By how much each (flip, anchor) scores above `1 - band` of the best. Returns their sum."""
     size = columns.shape[1]
@@ -216,7 +229,11 @@ def next_sharer(bits: int, shares: np.ndarray, at: int) -> tuple[int, float, int
     """The lowest bit's choice and share, and the bits that are left."""
     bit = lowest_bit(bits)
     flip, anchor = bit >> 4, at + (bit & (LANES - 1))
-    return anchor * FLIPS + flip, peek(shares, flip * (len(shares) >> 2) + anchor), bits & (bits - 1)
+    return (
+        anchor * FLIPS + flip,
+        peek(shares, flip * (len(shares) >> 2) + anchor),
+        bits & (bits - 1),
+    )
 
 
 @step

@@ -124,17 +124,31 @@ def _sweep(
                     if row < 2:
                         break
                     three = ring[(row + 1) % 3], ring[(row + 2) % 3], ring[row % 3]
-                    filter_row(three, spec[1], stages.filters[spec[0] :], spec[2:], blocks, features)
+                    filter_row(
+                        three, spec[1], stages.filters[spec[0] :], spec[2:], blocks, features
+                    )
                     if layer == last:
                         _unfold_row(stages, features, useful, cells[n, row - 2], left)
                         break
                     width, count = blocks * LANES, channels // PARITIES
                     if len(precision):
                         at = (line - layer - 1) * shape[2] + x + layer + 1
-                        shrink_row(features, precision[at:], stages.thresholds[layer], blocks, features)
+                        shrink_row(
+                            features, precision[at:], stages.thresholds[layer], blocks, features
+                        )
                     if blend is not None:
                         band, shares = blend
-                        blend_row(features, count, anchors, layer, band, shares, rows.choices, width, rows.by_pixel)
+                        blend_row(
+                            features,
+                            count,
+                            anchors,
+                            layer,
+                            band,
+                            shares,
+                            rows.choices,
+                            width,
+                            rows.by_pixel,
+                        )
                     elif count == 4:  # as a constant, it unrolls the loops over channels
                         _regress_nearest(anchors, layer, 4, width, rows)
                     else:

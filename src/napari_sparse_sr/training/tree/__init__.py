@@ -4,15 +4,17 @@ Regressors are blended within a band of the best anchor's score, which makes the
 function of every array. The band narrows as training goes on, to the model's own.
 """
 
+import json
 import math
+import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 
 from ...core.work import Work
-from ...kernels.stage.project import PARITIES
 from ...imaging.cells import Factors
+from ...kernels.stage.project import PARITIES
 from ...methods.base import Arrays
 from ...methods.parameters import TreeParameters
 from ...methods.symmetry import cell_basis
@@ -22,14 +24,30 @@ from .network import Network, Weights
 from .pool import Pool
 from .soap import Soap
 
-import os, json
-T = dict(size=32, crops=3, pieces=2, b0=0.2, b1=0.02, rate=0.01, ra=1, rr=1, rf=1, rt=10, decay=0.0, reuse=12, pw=1.0, revive=1) | json.loads(os.environ.get("TUNE", "{}"))
+T = dict(
+    size=32,
+    crops=3,
+    pieces=2,
+    b0=0.2,
+    b1=0.02,
+    rate=0.01,
+    ra=1,
+    rr=1,
+    rf=1,
+    rt=10,
+    decay=0.03,
+    reuse=12,
+    pw=1.0,
+    revive=1,
+) | json.loads(os.environ.get("TUNE", "{}"))
 _PIXELS_A_STEP = 40  # of training images: more steps than that would learn them by heart
 _WARM_UP = 40  # steps
 
 
-def initial(factors: Factors, parameters: TreeParameters, denoise: bool, seed: int) -> dict[str, np.ndarray]:
-    """Random filters and anchors, stages that pass their features on, and atoms that add nothing."""
+def initial(
+    factors: Factors, parameters: TreeParameters, denoise: bool, seed: int
+) -> dict[str, np.ndarray]:
+    """Random filters and anchors, stages that pass their features on, and blank atoms."""
     rng, shapes = np.random.default_rng(seed), layout(factors, parameters, denoise)
     arrays = {name: rng.standard_normal(shape, np.float32) for name, shape in shapes.items()}
     count = parameters.features // PARITIES
@@ -45,7 +63,9 @@ def initial(factors: Factors, parameters: TreeParameters, denoise: bool, seed: i
 
 def _flux(factors: Factors, shape: tuple[int, ...]) -> np.ndarray:
     """The unit combination of an even code's weights that gives its atom's sum."""
-    sums = np.einsum("x,y,o->xyo", TAPS.sum(1), TAPS.sum(1), cell_basis(factors)[0].sum(1)[: shape[4]])
+    sums = np.einsum(
+        "x,y,o->xyo", TAPS.sum(1), TAPS.sum(1), cell_basis(factors)[0].sum(1)[: shape[4]]
+    )
     return (sums / np.linalg.norm(sums))[:, None]
 
 
@@ -62,7 +82,9 @@ def _as_matrices(name: str, array: np.ndarray) -> np.ndarray:
 
 def _revive(arrays: dict[str, np.ndarray], use: np.ndarray, rng: np.random.Generator) -> None:
     """Let each stage's least used anchor, if it is idle, share the pixels of the most used."""
-    for anchors, regressors, counts in zip(arrays["anchors"], arrays["regressors"], use, strict=True):
+    for anchors, regressors, counts in zip(
+        arrays["anchors"], arrays["regressors"], use, strict=True
+    ):
         idle, busy = counts.argmin(), counts.argmax()
         if counts[idle] < 0.15 * counts.mean():
             apart = 0.03 * rng.standard_normal(anchors.shape[1])
@@ -70,14 +92,26 @@ def _revive(arrays: dict[str, np.ndarray], use: np.ndarray, rng: np.random.Gener
             anchors[busy] -= apart
 
 
-def train(examples: Examples, parameters: TreeParameters, work: Work, start: Arrays | None) -> Arrays:
+def train(
+    examples: Examples, parameters: TreeParameters, work: Work, start: Arrays | None
+) -> Arrays:
     """The arrays, learned from scratch, or from those of `start` whose shapes fit."""
     factors, seed = examples.factors, examples.seed
     arrays = initial(factors, parameters, examples.denoise, seed)
-    arrays |= {name: np.array(old, np.float32) for name, old in (start or {}).items() if name in arrays and old.shape == arrays[name].shape}
+    arrays |= {
+        name: np.array(old, np.float32)
+        for name, old in (start or {}).items()
+        if name in arrays and old.shape == arrays[name].shape
+    }
     steps = min(parameters.steps, max(examples.pixels // _PIXELS_A_STEP, 100))
     halo = parameters.reach + parameters.stages + 1
-    pool = Pool(examples.augmented(), steps * T["pieces"] * T["crops"] // T["reuse"] + 500, T["size"], halo, work)
+    pool = Pool(
+        examples.augmented(),
+        steps * T["pieces"] * T["crops"] // T["reuse"] + 500,
+        T["size"],
+        halo,
+        work,
+    )
     networks = [Network(arrays, pool, T["crops"]) for _ in range(T["pieces"])]
     optimisers = {name: Soap(_as_matrices(name, array).shape) for name, array in arrays.items()}
     rates = {"anchors": T["ra"], "regressors": T["rr"], "thresholds": T["rt"]}
@@ -87,7 +121,9 @@ def train(examples: Examples, parameters: TreeParameters, work: Work, start: Arr
 
     def run(weights: Weights, band: float, step: int, index: int) -> tuple:
         network = networks[index]
-        piece = pool.take(np.random.default_rng([seed, step, index]), network.crops, network.width, network.reach)
+        piece = pool.take(
+            np.random.default_rng([seed, step, index]), network.crops, network.width, network.reach
+        )
         return network.forward(weights, piece, band), network.backward(weights, piece, band)
 
     with ThreadPoolExecutor(min(work.threads, len(networks))) as threads:
@@ -95,10 +131,17 @@ def train(examples: Examples, parameters: TreeParameters, work: Work, start: Arr
             done = step / steps
             arrays["anchors"] /= np.linalg.norm(arrays["anchors"], axis=2, keepdims=True)
             band = T["b0"] * (max(parameters.blend, T["b1"]) / T["b0"]) ** done
-            errors, found = zip(*threads.map(partial(run, Weights.of(arrays), band, step), range(len(networks))), strict=True)
-            slopes = {name: sum(one[name] for one in found) / np.float32(values) for name in found[0]}
+            errors, found = zip(
+                *threads.map(partial(run, Weights.of(arrays), band, step), range(len(networks))),
+                strict=True,
+            )
+            slopes = {
+                name: sum(one[name] for one in found) / np.float32(values) for name in found[0]
+            }
             _constrain(slopes["atoms"], flux)
-            slopes["anchors"] -= arrays["anchors"] * (slopes["anchors"] * arrays["anchors"]).sum(2, keepdims=True)
+            slopes["anchors"] -= arrays["anchors"] * (slopes["anchors"] * arrays["anchors"]).sum(
+                2, keepdims=True
+            )
             rate = T["rate"] * min((step + 1) / _WARM_UP, 1) * (1 - done) ** T["pw"]
             for name, array in arrays.items():
                 change = optimisers[name].direction(_as_matrices(name, slopes[name]))

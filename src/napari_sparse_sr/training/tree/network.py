@@ -99,9 +99,14 @@ class Network:
         self._terms = [aligned_zeros(h + 2, width * PARITIES * TERMS * n) for h, (n, _) in sizes]
         self._ring = aligned_zeros(3, width * PARITIES * TERMS * max(map(max, self._counts)))
         self._features = [blocks(h, n) for h, (_, n) in sizes]
-        self._shrunk = [blocks(h, n) for h, (_, n) in sizes] if "thresholds" in arrays else self._features
+        self._shrunk = (
+            [blocks(h, n) for h, (_, n) in sizes] if "thresholds" in arrays else self._features
+        )
         self._gradients = [plain(h, n) for h, (_, n) in sizes]
-        self._codes, self._slopes = plain(heights[0], channels // PARITIES), blocks(heights[0], channels // PARITIES)
+        self._codes, self._slopes = (
+            plain(heights[0], channels // PARITIES),
+            blocks(heights[0], channels // PARITIES),
+        )
         self._shares = [aligned_zeros(h, width, FLIPS * round_up(size)) for h in heights[:-1]]
         self._sums = [aligned_zeros(h, width) for h in heights[:-1]]
         self._by_pixel = aligned_zeros(3, width, channels)
@@ -120,21 +125,57 @@ class Network:
         start = self._corner * (PARITIES * self.reach * pitch + 1)
         for layer, (inputs, outputs) in enumerate(self._counts):
             features, wanted = self._features[layer], np.full(PARITIES, outputs)
-            gradients.convolve(source, start, pitch, inputs, weights.forward[layer], wanted, self._terms[layer], features)
+            gradients.convolve(
+                source,
+                start,
+                pitch,
+                inputs,
+                weights.forward[layer],
+                wanted,
+                self._terms[layer],
+                features,
+            )
             if layer == len(self._sums):
                 break
             if weights.thresholds is not None:
-                gradients.shrink(features, self._precision(piece, layer), weights.thresholds[layer], self._shrunk[layer])
-            gradients.blend(self._shrunk[layer], weights.anchors, layer, np.float32(band), self._shares[layer], self._sums[layer], self._by_pixel[0], self._codes)
+                gradients.shrink(
+                    features,
+                    self._precision(piece, layer),
+                    weights.thresholds[layer],
+                    self._shrunk[layer],
+                )
+            gradients.blend(
+                self._shrunk[layer],
+                weights.anchors,
+                layer,
+                np.float32(band),
+                self._shares[layer],
+                self._sums[layer],
+                self._by_pixel[0],
+                self._codes,
+            )
             source, pitch = self._codes.ravel(), self._codes.shape[2]
             start = BORDER * self._codes[0].size + LANES
         pool = self.pool
-        return _residual(features, pool.components, pool.valid, pool.outputs, piece.chosen, self._stride, self._gradients[-1])
+        return _residual(
+            features,
+            pool.components,
+            pool.valid,
+            pool.outputs,
+            piece.chosen,
+            self._stride,
+            self._gradients[-1],
+        )
 
     def backward(self, weights: Weights, piece: Piece, band: float) -> dict[str, np.ndarray]:
-        """After `forward`: the gradient of half its error for each array, and each anchor's `use`."""
-        regressors, anchors = (aligned_zeros(*one.shape) for one in (weights.anchors.regressors, weights.anchors.rows))
-        use, thresholds = aligned_zeros(*anchors.shape[:2]), aligned_zeros(*anchors.shape[::2], LANES)
+        """After `forward`: each array's gradient of half the error, and each anchor's `use`."""
+        regressors, anchors = (
+            aligned_zeros(*one.shape) for one in (weights.anchors.regressors, weights.anchors.rows)
+        )
+        use, thresholds = (
+            aligned_zeros(*anchors.shape[:2]),
+            aligned_zeros(*anchors.shape[::2], LANES),
+        )
         filters = []
         for layer in range(len(self._counts) - 1, -1, -1):
             (inputs, outputs), gradient = self._counts[layer], self._gradients[layer]
@@ -145,12 +186,49 @@ class Network:
             if (stage := layer - 1) < 0:
                 break
             slopes, wanted = self._slopes[: len(self._sums[stage])], np.full(PARITIES, inputs)
-            gradients.convolve(gradient.ravel(), LANES - 2, gradient.shape[2], outputs, weights.backward[stage], wanted, self._ring, slopes)
+            gradients.convolve(
+                gradient.ravel(),
+                LANES - 2,
+                gradient.shape[2],
+                outputs,
+                weights.backward[stage],
+                wanted,
+                self._ring,
+                slopes,
+            )
             totals = regressors[stage], anchors[stage], use[stage]
-            gradients.blend_backward(self._shrunk[stage], slopes, self._shares[stage], self._sums[stage], np.float32(band), weights.transposed, stage, self._by_pixel, self._spare, totals, self._gradients[stage])
+            gradients.blend_backward(
+                self._shrunk[stage],
+                slopes,
+                self._shares[stage],
+                self._sums[stage],
+                np.float32(band),
+                weights.transposed,
+                stage,
+                self._by_pixel,
+                self._spare,
+                totals,
+                self._gradients[stage],
+            )
             if weights.thresholds is not None:
-                gradients.shrink_backward(self._features[stage], self._precision(piece, stage), weights.thresholds[stage], self._gradients[stage], thresholds[stage])
+                gradients.shrink_backward(
+                    self._features[stage],
+                    self._precision(piece, stage),
+                    weights.thresholds[stage],
+                    self._gradients[stage],
+                    thresholds[stage],
+                )
         atoms, *links, first = filters
-        found = {"filters": first, "atoms": atoms, "anchors": anchors, "regressors": regressors, "use": use}
-        found["links"] = np.array(links[::-1], np.float32).reshape(-1, *atoms.shape[:4], atoms.shape[2])
-        return found if weights.thresholds is None else found | {"thresholds": thresholds.sum(axis=2)}
+        found = {
+            "filters": first,
+            "atoms": atoms,
+            "anchors": anchors,
+            "regressors": regressors,
+            "use": use,
+        }
+        found["links"] = np.array(links[::-1], np.float32).reshape(
+            -1, *atoms.shape[:4], atoms.shape[2]
+        )
+        return (
+            found if weights.thresholds is None else found | {"thresholds": thresholds.sum(axis=2)}
+        )

@@ -41,7 +41,9 @@ class Pool:
         errors = np.empty(count)
 
         def fill(part: slice) -> None:
-            low, variance, detail, valid, _ = examples.draw((part.start,), _DRAWN, size, halo, examples.denoise)
+            low, variance, detail, valid, _ = examples.draw(
+                (part.start,), _DRAWN, size, halo, examples.denoise
+            )
             cells = detail.reshape(_DRAWN, size, down, size, across).swapaxes(3, 4)
             found = basis[self.outputs] @ cells.reshape(_DRAWN, size, -1, size) * valid[:, :, None]
             errors[part] = np.square(found).mean(axis=(1, 2, 3))
