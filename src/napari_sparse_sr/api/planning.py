@@ -89,10 +89,11 @@ def class_channels(request: Request) -> tuple[bool, ...]:
     elif image.dtype.kind == "b":
         classes = (True,) * request.channel_count
     else:
-        tagged = tuple(channel.classes for channel in image.channels)
-        classes = (
-            tagged if len(tagged) == request.channel_count else (False,) * request.channel_count
-        )
+        classes = tuple(channel.classes for channel in image.channels)
+        if len(classes) != request.channel_count:
+            classes = (False,) * request.channel_count
+        if not all(classes):
+            classes = tuple(map(max, classes, request.survey.classes))
     if image.dtype.kind == "b" and not all(classes):
         raise ValueError("The image is boolean, a mask and not intensities. Convert it to float.")
     unused = (

@@ -8,35 +8,48 @@ from typing import Any
 import numpy as np
 
 from ..core.work import Progress, Work, serial_blas
-from ..imaging.noise import cut_blocks, estimate_noise
 from ..imaging.optics import Optics
 from ..io.model_file import StoredModel
 from ..methods import DEFAULT_METHOD, find_method
 from ..methods.model import Model, Report
 from ..training import fit
-from ..training.examples import Examples, Sheet
-from ..training.pairs import paired_sheets
-from ..training.sheets import as_planes, check_sources, hold_out, sample_sheets
+from ..training.examples import Examples, Plane
+from ..training.pairs import paired_planes
+from ..training.planes import (
+    contrast,
+    hold_out,
+    in_image_units,
+    in_one_unit,
+    relative_noise,
+    sample_planes,
+)
+from ..training.sampling import Source
 from . import checks
 from .evaluating import score_cases, simulate
+from .options import Options, documents_shared
+from .sources import paired_sources, read_sources
 
 _CONVINCING = 0.3  # held-out decibels over the built-in model that earn an adapted one full trust
 # With the built-in model's own optics, what an image teaches holds at a coarser scale than the
 # one it is used at, and a full step can do harm.
 _PARTIAL_TRUST = 0.3
+# Even flawless images stand for a real instrument, and a blur's inverse must expect some noise.
+_LEAST_NOISE = 0.002  # of the images' standard deviation
 
 
+@documents_shared
 def train(
     images: Any,
     scale: int,
     *,
     method: str = DEFAULT_METHOD,
     optics: Optics | Sequence[Optics] | None = None,
+    denoise: bool | None = None,
     seed: int = 0,
     adapt: bool = False,
     low_resolution: Any = None,
-    axes: Sequence[int] | None = None,
-    rgb: bool = False,
+    axes: Sequence[int] | str | None = None,
+    rgb: bool | None = None,
     channel_axis: int | None = None,
     nodata: float | None = None,
     threads: int | None = None,
@@ -46,100 +59,140 @@ def train(
 ) -> StoredModel:
     """Learn a model from sharp images.
 
+    Missing pixels, hot pixels, and saturated or padded regions are left out. The images may have
+    different bit depths.
+
     Parameters
     ----------
-    images
-        A list of arrays, which may be lazy: a bounded sample of them is read.
-    scale
-        A whole number from 2 to 8.
-    optics
+    images : list of array or Image
+        The images to learn from, which may be lazy: a bounded sample of them is read.
+    scale : int
+        A whole number from 1 to 8. A model for 1 undoes a blur or removes noise at the same size.
+    method : str
+        anr-tree (the default), anr-cascade, anr, omp or gcsc.
+    optics : Optics or sequence of Optics
         How the instrument records; by default a sensor's pixel with no blur, and the images' own
-        noise. With a list, the model serves them all, and remembers the first.
-    adapt
+        noise. A stated noise is in the first image's units. With a list, the model serves them
+        all, and remembers the first.
+    denoise : bool
+        Whether the model also learns to remove noise. By default it does for a blur and for real
+        pairs.
+    seed : int
+        The same seed gives the same model on one machine, for any number of threads.
+    adapt : bool
         Start from the built-in model, and leave it only as far as the images justify.
-    low_resolution
+    low_resolution : list of array or Image
         A real recording of each image, `scale` times smaller, to use in place of simulated ones.
     **parameters
         The method's own, such as `atoms` or `alpha`.
 
-    Other options are those of `upscale`. The model's `report` scores regions that were held out.
+    Returns
+    -------
+    Model
+        To pass to `upscale` as `model`, or to `save`. Its `report` scores strips of the images
+        that it did not train on.
+
+    Raises
+    ------
+    ValueError
+        If an option is out of range, the images hold too little to learn from, or a pair does
+        not show one field.
+    Cancelled
+        If `cancel` is set.
+
+    Examples
+    --------
+    >>> model = train([sharp], 2, optics=Optics(psf_sigma=0.6))  # doctest: +SKIP
+    >>> model.save("mine.srdict")  # doctest: +SKIP
     """
-    scale, work = checks.check_scale(scale), checks.check_work(threads, progress, cancel)
-    seed, chosen = checks.check_count(seed, "seed", 0, 2**32), find_method(method)
+    given = {"axes": axes, "rgb": rgb, "channel_axis": channel_axis, "nodata": nodata}
+    options = Options.of(None, given | {"denoise": denoise, "method": method})
+    work, instruments = checks.check_work(threads, progress, cancel), _check_optics(optics)
+    seed = checks.check_count(seed, "seed", 0, 2**32)
+    scale = checks.check_count(scale, "scale", 1, 8)
+    restores = low_resolution is not None or not all(one.is_sharp for one in instruments)
+    if scale == 1 and not (restores or options.denoise):
+        raise ValueError(
+            "At scale 1 there is nothing to learn. Give a blur in optics, real pairs or denoise."
+        )
     start = checks.check_model(scale, method, None) if adapt else None
     if start is not None and parameters:
         raise ValueError("An adapted model keeps the built-in one's parameters. Leave them out.")
-    settings = chosen.configure(parameters if start is None else asdict(start.parameters))
-    instruments: list[Any] = (
-        list(optics) if isinstance(optics, list | tuple) else [optics or Optics()]
-    )
-    if not instruments or not all(isinstance(one, Optics) for one in instruments):
-        raise ValueError("optics is not an Optics. Give one, such as Optics(psf_sigma=0.6).")
-    sources = check_sources(images, axes, rgb, channel_axis, nodata)
+    settings = find_method(method).configure(asdict(start.parameters) if start else parameters)
+    papers = all(one.is_papers_setting for one in instruments)
     if low_resolution is None:
-        sheets = sample_sheets(sources, work)
+        sources = read_sources(images, options)
+        found = sample_planes(sources, work, repair=not papers)
     else:
-        sheets = paired_sheets(
-            check_sources(low_resolution, axes, rgb, channel_axis, nodata), sources, scale, work
-        )
-    training, held = hold_out(sheets, scale)
+        sources, fines = paired_sources(low_resolution, images, scale, options)
+        found = paired_planes(sources, fines, scale, work)
+    training, held = hold_out(_comparable(found, sources, instruments), scale)
     instruments = [_with_noise(one, training) for one in instruments]
     work.report(0.02, "Sampling")
-    # One BLAS thread keeps the model the same for any thread count; the kernels use the cores.
+    denoise = restores if options.denoise is None else options.denoise
     import scipy.linalg  # noqa: F401  (it brings its own BLAS, which must be loaded to be limited)
 
     with serial_blas():
-        noisy = not all(one.is_papers_setting for one in instruments)
-        examples = Examples(training, scale, instruments, seed, denoise=noisy)
-        arrays = fit(
-            method,
-            examples,
-            settings,
-            work.part(0.02, 0.97),
-            None if start is None else start.arrays,
-        )
-    contrast = float(np.median([sheet.unit for sheet in training]))
-    model = StoredModel(method, scale, settings, instruments[0], contrast, arrays)
+        examples = Examples(training, scale, instruments, seed, denoise=denoise)
+        arrays = fit(method, examples, settings, work.part(0.02, 0.97), start and start.arrays)
+    model = StoredModel(method, scale, settings, instruments[0], contrast(training), arrays)
     if start is not None:
-        model = _temper(model, start, held, work)
-    model = replace(model, report=_score(model, held, work))
+        model = _temper(model, start, held, 1 if restores else _PARTIAL_TRUST, work)
+    model = replace(model, report=_score(model, held, options.denoise, work))
     work.report(1, "Scoring")
     return model
 
 
-def _with_noise(optics: Optics, sheets: Sequence[Sheet]) -> Optics:
+def _check_optics(optics: Any) -> list[Optics]:
+    instruments = list(optics) if isinstance(optics, list | tuple) else [optics or Optics()]
+    if not instruments or not all(isinstance(one, Optics) for one in instruments):
+        raise ValueError("optics is not an Optics. Give one, such as Optics(psf_sigma=0.6).")
+    return instruments
+
+
+def _comparable(
+    found: list[list[Plane]], sources: list[Source], instruments: list[Optics]
+) -> list[Plane]:
+    """All the planes, scaled so that one level of noise means the same in each.
+
+    A stated noise holds for every image of the first one's type. A measured one is relative.
+    """
+    if not any(one.noise or one.shot_noise for one in instruments):
+        return in_one_unit([[plane] for planes in found for plane in planes])
+    kinds: dict[str, list[Plane]] = {}
+    for planes, source in zip(found, sources, strict=True):
+        kinds.setdefault(np.dtype(source.data.dtype).name, []).extend(planes)
+    return in_one_unit(list(kinds.values()))
+
+
+def _with_noise(optics: Optics, planes: Sequence[Plane]) -> Optics:
     """The optics with their noise stated."""
     if optics.noise is not None or optics.is_papers_setting:
         return replace(optics, noise=optics.noise or 0.0)
-    levels = []
-    for sheet in sheets[:: -(-len(sheets) // 32)]:
-        fine, low = as_planes(sheet)
-        levels.append(estimate_noise(cut_blocks((fine if low is None else low)[None])).sigma)
-    # Even flawless images stand for a real instrument, and a blur's inverse must expect some noise.
-    least = 0.002 * np.median([sheet.unit for sheet in sheets])
-    return replace(optics, noise=float(max(np.median(levels), least)))
+    return replace(optics, noise=max(relative_noise(planes), _LEAST_NOISE) * contrast(planes))
 
 
-def _score(model: Model, held: Sequence[Sheet], work: Work) -> Report | None:
+def _score(model: Model, held: Sequence[Plane], denoise: bool | None, work: Work) -> Report | None:
     rng = np.random.default_rng(0)
     cases = [
         (fine, simulate(fine, model, 1, rng) if low is None else low)
-        for fine, low in map(as_planes, held)
+        for fine, low in map(in_image_units, held)
     ]
-    scores = score_cases(
-        cases, model, 0 if model.optics.is_papers_setting else "auto", work.quiet()
-    )
+    noise = 0 if model.optics.is_papers_setting else "auto"
+    options = Options.of(None, {"model": model, "noise": noise, "denoise": denoise})
+    scores = score_cases(cases, options, work.quiet())
     return Report.of(scores) if scores else None
 
 
-def _temper(adapted: StoredModel, start: Model, held: Sequence[Sheet], work: Work) -> StoredModel:
+def _temper(
+    adapted: StoredModel, start: Model, held: Sequence[Plane], most: float, work: Work
+) -> StoredModel:
     """A blend of the two models, nearer the adapted one the more it gains on held-out regions."""
     after, before = (
-        _score(replace(adapted, arrays=m.arrays), held, work) for m in (adapted, start)
+        _score(replace(adapted, arrays=m.arrays), held, None, work) for m in (adapted, start)
     )
-    different = not adapted.optics.is_sharp or held[0].low is not None
     gain = after.psnr - before.psnr if after and before else 0
-    trust = float(np.interp(gain, (0, _CONVINCING), (0, 1 if different else _PARTIAL_TRUST)))
+    trust = float(np.interp(gain, (0, _CONVINCING), (0, most)))
     arrays = {
         name: old
         if new is old

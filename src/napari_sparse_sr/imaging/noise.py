@@ -94,7 +94,9 @@ def _admit_photons(table: np.ndarray) -> None:
             middle, highest = middle + block[MIDDLE] / energy, highest + block[HIGHEST] / energy
             sparse += 1
     if sparse >= max(3, len(table) / 32):
-        weight = _ramp(sparse / (sparse + usable), 0.3, 0.5) * _ramp(highest / (middle + 1e-30), 0.5, 0.7)
+        weight = _ramp(sparse / (sparse + usable), 0.3, 0.5) * _ramp(
+            highest / (middle + 1e-30), 0.5, 0.7
+        )
         for block in table:
             if block[SPARSE]:
                 block[WEIGHT] = weight

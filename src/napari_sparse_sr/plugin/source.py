@@ -12,7 +12,7 @@ from ..core.axes import Axes
 from ..core.calibration import Calibration, Channel
 from ..core.image import Image
 from ..io.images import is_image, read_recent
-from ..training.sheets import Source
+from ..training.sampling import Source
 from . import metadata
 from .snapshot import Snapshot
 

@@ -1,4 +1,4 @@
-"""Training examples: random crops of the training sheets, recorded through the optics."""
+"""Training examples: random crops of the training planes, recorded through the optics."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _PLENTY = 12_000_000  # fine pixels that need no rescaled copies, which are shar
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Plane:
     """A piece of a training image as float32 `(value - offset) / unit`, with its gaps filled."""
 
     fine: np.ndarray
@@ -65,7 +65,7 @@ class Examples:
         The share of a mixed batch with no noise, and again the share with the optics' own.
     """
 
-    sheets: Sequence[Sheet]
+    planes: Sequence[Plane]
     scale: Any
     optics: Sequence[Optics]
     seed: int
@@ -82,7 +82,7 @@ class Examples:
 
     @property
     def pixels(self) -> int:
-        """How many recorded pixels the sheets hold."""
+        """How many recorded pixels the planes hold."""
         return int(self._areas[-1]) // math.prod(self.factors)
 
     @property
@@ -96,21 +96,21 @@ class Examples:
 
     @cached_property
     def _areas(self) -> np.ndarray:
-        """The running total of the sheets' valid pixels."""
-        return np.cumsum([s.fine.size if s.valid is None else s.valid.sum() for s in self.sheets])
+        """The running total of the planes' valid pixels."""
+        return np.cumsum([s.fine.size if s.valid is None else s.valid.sum() for s in self.planes])
 
     def augmented(self) -> "Examples":
-        """The same supply, with smaller copies of each simulated sheet if data is scarce."""
+        """The same supply, with smaller copies of each simulated plane if data is scarce."""
         if self._areas[-1] > _PLENTY:
             return self
         smaller = [
-            replace(sheet, fine=shrink(sheet.fine, factor), valid=_shrink_mask(sheet.valid, factor))
-            for sheet in self.sheets
-            if sheet.low is None and not sheet.generated
+            replace(plane, fine=shrink(plane.fine, factor), valid=_shrink_mask(plane.valid, factor))
+            for plane in self.planes
+            if plane.low is None and not plane.generated
             for factor in _RESCALINGS
-            if min(sheet.fine.shape) * factor >= 8 * max(self.factors)
+            if min(plane.fine.shape) * factor >= 8 * max(self.factors)
         ]
-        return replace(self, sheets=[*self.sheets, *smaller])
+        return replace(self, planes=[*self.planes, *smaller])
 
     def draw(self, key: tuple[int, ...], count: int, size: int, halo: int, mixed: bool) -> Batch:
         """The batch that `key` names, with all levels of noise if `mixed`, or the optics' own."""
@@ -122,20 +122,20 @@ class Examples:
         choices = rng.integers(len(self.optics), size=count).tolist()
         places = rng.random((count, 3)).tolist()
         for n, (index, choice) in enumerate(zip(indices, choices, strict=True)):
-            _crop(self.sheets[index], self._recorders[choice], places[n], low[n], fine[n], valid[n])
+            _crop(self.planes[index], self._recorders[choice], places[n], low[n], fine[n], valid[n])
             if self.denoise:
                 variance[n] = self._add_noise(low[n : n + 1], index, choice, rng, mixed)
         fine -= interpolate(low, self.scale, (halo, halo, size, size))
-        gains = np.array([1 / self.sheets[index].span for index in indices], np.float32)
+        gains = np.array([1 / self.planes[index].span for index in indices], np.float32)
         return Batch(low, variance, fine, valid, gains)
 
     def _add_noise(
         self, low: np.ndarray, index: int, choice: int, rng: np.random.Generator, mixed: bool
     ) -> np.ndarray:
         """Add noise to one crop, and return its variance as a run would be told it."""
-        sheet, optics = self.sheets[index], self.optics[choice]
-        added = Noise(optics.noise or 0, optics.shot_noise, -sheet.offset).scaled(1 / sheet.unit)
-        if sheet.low is not None:
+        plane, optics = self.planes[index], self.optics[choice]
+        added = Noise(optics.noise or 0, optics.shot_noise, -plane.offset).scaled(1 / plane.unit)
+        if plane.low is not None:
             added = Noise()  # a real recording brings its own
         if mixed and (draw := rng.random()) > self.clean_share:
             added = Noise() if draw < 2 * self.clean_share else self._any_noise(low, rng)
@@ -146,7 +146,7 @@ class Examples:
         if mixed:
             told *= np.float32(rng.lognormal(0, 0.15))
         # `noise="auto"` also reads some texture as noise; a stated level does not.
-        if mixed and not sheet.generated and rng.random() < 0.6:
+        if mixed and not plane.generated and rng.random() < 0.6:
             told += variance_map(low, self._floor(index, choice))
         return told[0]
 
@@ -159,17 +159,17 @@ class Examples:
         return Noise(sigma / 2, sigma**2 / max(float(low.mean()) - darkest, 1.0), darkest)
 
     def _floor(self, index: int, choice: int) -> Noise:
-        """What the noise estimator reads in a sheet's recording before any noise is added."""
+        """What the noise estimator reads in a plane's recording before any noise is added."""
         if (index, choice) not in self._floors:
-            sheet = self.sheets[index]
-            low = self._recorders[choice](sheet.fine) if sheet.low is None else sheet.low
+            plane = self.planes[index]
+            low = self._recorders[choice](plane.fine) if plane.low is None else plane.low
             blocks = cut_blocks(low[None].astype(np.float64))
             self._floors[index, choice] = estimate_noise(blocks, self.optics[0].is_sharp)
         return self._floors[index, choice]
 
 
 def _crop(
-    sheet: Sheet,
+    plane: Plane,
     recorder: Recorder,
     place: Sequence[float],
     low: np.ndarray,
@@ -180,12 +180,12 @@ def _crop(
     (down, across), (rows, columns) = recorder.factors, fine.shape
     size, halo = len(valid), (len(low) - len(valid)) // 2
     turn = int(place[2] * (8 if recorder.transposable else 4))
-    source = turned(sheet.fine, turn)
+    source = turned(plane.fine, turn)
     top, left = (
         int(at * max(length - side // 2, 1)) - side // 4
         for at, length, side in zip(place, source.shape, fine.shape, strict=False)
     )
-    if sheet.low is None:
+    if plane.low is None:
         above, beside = halo * down + recorder.margins[0], halo * across + recorder.margins[1]
         wide = np.empty((1, rows + 2 * above, columns + 2 * beside), np.float32)
         cut(source[None], top - above, left - beside, wide)
@@ -193,10 +193,10 @@ def _crop(
         fine[...] = wide[0, above : above + rows, beside : beside + columns]
     else:
         top, left = top - top % down, left - left % across
-        cut(turned(sheet.low, turn), top // down - halo, left // across - halo, low)
+        cut(turned(plane.low, turn), top // down - halo, left // across - halo, low)
         cut(source, top, left, fine)
-    if sheet.valid is not None:
-        known = cut(turned(sheet.valid, turn), top, left, np.empty(fine.shape, bool))
+    if plane.valid is not None:
+        known = cut(turned(plane.valid, turn), top, left, np.empty(fine.shape, bool))
         valid &= known.reshape(size, down, size, across).all(axis=(1, 3))
 
 

@@ -12,25 +12,25 @@ from PIL import Image, ImageDraw
 from scipy import fft, ndimage
 
 from ..core.work import SERIAL, Work
-from .examples import Sheet
+from .examples import Plane
 
 _SIDE = 256
 _DRAWN = 3  # shapes are drawn this much finer than a plane, so that their edges are antialiased
 
 
-def generated_planes(count: int = 80, seed: int = 0, work: Work = SERIAL) -> list[Sheet]:
+def generated_planes(count: int = 80, seed: int = 0, work: Work = SERIAL) -> list[Plane]:
     """Seeded planes of 256 pixels a side, of which two in five look like fluorescence."""
     return work.map(lambda index: _plane(index, seed), range(count))
 
 
-def _plane(index: int, seed: int) -> Sheet:
+def _plane(index: int, seed: int) -> Plane:
     rng = np.random.default_rng([seed, index])
     image = _fluorescence(rng) if index % 5 in (1, 3) else _leaves(rng)
     image = ndimage.gaussian_filter(image, rng.uniform(0.2, 1.1))
     # Even a sharp real image has a little grain that no recording of it reveals.
     image += _texture(rng, rng.uniform(0, 1)) * (image.std() * 0.1 * rng.random() ** 2)
     offset, unit = float(image.mean()), float(image.std())
-    return Sheet(((image - offset) / unit).astype(np.float32), offset, unit, generated=True)
+    return Plane(((image - offset) / unit).astype(np.float32), offset, unit, generated=True)
 
 
 def _texture(rng: np.random.Generator, slope: float) -> np.ndarray:

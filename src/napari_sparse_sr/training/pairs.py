@@ -5,19 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..core.work import Work
-from .examples import Sheet
-from .sheets import Source, filled, make_sheet, read_planes, sample_windows, shares, spread
+from ..imaging.defects import without_defects
+from .examples import Plane
+from .planes import filled, make_plane, spread
+from .sampling import Source, read_planes, sample_windows, shares
 
 
 def check_pairs(lows: Sequence[Source], fines: Sequence[Source], scale: int) -> None:
-    """Refuse pairs whose counts or shapes do not agree."""
-    if len(lows) != len(fines):
-        raise ValueError(
-            f"There are {len(lows)} low- and {len(fines)} high-resolution images. "
-            "Give them in pairs."
-        )
+    """Refuse pairs whose shapes do not agree."""
     for number, (low, fine) in enumerate(zip(lows, fines, strict=True), 1):
-        factors = low.axes.factors(len(low.data.shape), scale)
+        factors = low.axes.factors(len(low.data.shape), (scale, scale))
         wanted = tuple(size * factor for size, factor in zip(low.data.shape, factors, strict=True))
         given = tuple(fine.data.shape)
         if len(given) != len(wanted) or any(
@@ -44,23 +41,23 @@ def read_pairs(
     return zip(read_planes(low, windows, work), read_planes(fine, enlarged, work), strict=True)
 
 
-def paired_sheets(
+def paired_planes(
     lows: Sequence[Source], fines: Sequence[Source], scale: int, work: Work
-) -> list[Sheet]:
-    """Sheets of registered pairs. Windows that show too little to register are left out."""
+) -> list[list[Plane]]:
+    """Each pair's registered planes. Windows that show too little to register are left out."""
     from ..imaging.register import Mismatch, match_pair
 
-    check_pairs(lows, fines, scale)
-    sheets: list[Sheet] = []
+    planes = []
     for number, (low, fine, share) in enumerate(zip(lows, fines, shares(fines), strict=True), 1):
         matched, failures = [], []
         for window in read_pairs(low, fine, scale, share, 768 // scale, work) if share else ():
-            for coarse, sharp in zip(*window, strict=True):
+            for pair in zip(*window, strict=True):
                 work.check()
+                coarse, sharp = map(without_defects, pair)
                 if spread([coarse]) and not np.isnan(sharp).all():
                     try:
                         aligned = match_pair(filled(coarse), filled(sharp), np.isnan(sharp), scale)
-                        matched.append(make_sheet(aligned, spread([coarse]), coarse))
+                        matched.append(make_plane(aligned, spread([coarse]), coarse))
                     except Mismatch as error:
                         failures.append(error)
         if len(failures) > 2 * len(matched):
@@ -68,5 +65,5 @@ def paired_sheets(
                 f"Pair {number} does not match: {failures[0]}. Give two images of the same field, "
                 "with no rotation between them."
             )
-        sheets += filter(None, matched)
-    return sheets
+        planes.append(list(filter(None, matched)))
+    return planes
