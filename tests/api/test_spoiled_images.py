@@ -19,7 +19,7 @@ def hot(image):
 
 
 def saturated(image):
-    return np.minimum(image + 3000 * spot(160, 80, 60, 15), 255)
+    return np.minimum(image + 3000 * spot(160, 60, 60, 12), 255)
 
 
 SPOILERS = {"hot": hot, "saturated": saturated, "padded": lambda a: np.pad(a, ((3, 170), (99, 0)))}

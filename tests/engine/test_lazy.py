@@ -56,7 +56,7 @@ def test_masks_survive_dask():
 
 
 def test_only_a_bounded_sample_is_read_early():
-    for frames, noise, reads in [(200, "auto", 16), (20_000, "auto", 16), (200, 0, 0)]:
+    for frames, noise, reads in [(200, "auto", 8), (20_000, "auto", 8), (200, 0, 8)]:
         source = Counting(frames)
         sr.upscale(source, 2, noise=noise)
         assert source.reads == reads

@@ -81,6 +81,7 @@ def _planes(request: Request, source: Any, model: Model, encoding: Encoding) -> 
         gain,
     )
     grid = grid_of(source).split(axes.factors(len(source.shape), model.factors))
+    sources = (source, survey.probe) if recipe.noise.windows else (source,)
     return Planes(
-        sources=(source,), grid=grid, axes=axes, encoding=encoding, model=model, recipe=recipe
+        sources=sources, grid=grid, axes=axes, encoding=encoding, model=model, recipe=recipe
     )

@@ -4,12 +4,14 @@ import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from ..core.axes import Axes
+from ..core.axes import Axes, spans
 from ..core.box import Box
+from ..core.work import SERIAL, Work
 from ..imaging.noise import Estimate, Noise, estimate_each
 from ..imaging.spectra import SPAN, cut_blocks, describe_blocks
 from .windows import float_planes, is_dask
@@ -17,6 +19,7 @@ from .windows import float_planes, is_dask
 # Planes are alike while the logarithms of their standard deviations differ by no more than this
 # and three standard errors. A plane's own level then takes over gradually.
 _ALIKE, _GRADUALLY = 0.15, 0.1
+_BATCH = 2**17  # pixels that are measured at once
 _KEPT = 2**25  # bytes of the windows last read that a probe keeps
 
 
@@ -45,6 +48,7 @@ class NoiseLevels:
         nodata: float | None,
         first_channel: int,
         shape: tuple[int, ...],
+        work: Work = SERIAL,
     ) -> np.ndarray:
         """A `Noise` for each of a block's planes, shape (channels, ..., frames, colours).
 
@@ -52,26 +56,35 @@ class NoiseLevels:
         """
         levels = np.empty(shape, object)
         levels.fill(Noise())
-        planes = None
-        if self.windows and probed is not None:
-            planes = windows_of(probed, axes, nodata, self.windows)
         for channel, colour in np.ndindex(shape[0], shape[-1] - (shape[-1] in (2, 4))):
-            found = levels[channel, ..., colour]
-            if self.given:
-                at = colour if axes.channel is None else first_channel + channel
-                found.fill(self.given[at if len(self.given) > 1 else 0])
-                continue
-            shared = self.shared[first_channel + channel][colour]
-            found.fill(shared[0])
-            if planes is not None:
-                tables = describe_planes(planes[channel, :, colour])
-                shows = tables[..., SPAN].any(axis=1)
-                for place, own, usable in zip(
-                    np.ndindex(found.shape), estimate_each(tables, self.aliased), shows, strict=True
-                ):
-                    if usable:
-                        found[place] = _choose(own, shared)
+            at = colour if axes.channel is None else first_channel + channel
+            levels[channel, ..., colour].fill(
+                self.given[at if len(self.given) > 1 else 0]
+                if self.given
+                else self.shared[first_channel + channel][colour][0]
+            )
+        if self.windows and probed is not None:
+            planes = axes.planes(probed)
+            batch = max(_BATCH // (len(self.windows) * math.prod(self.windows[0].shape)), 1)
+
+            def measure(part: tuple) -> None:
+                stack, frames = part
+                shared = self.shared[first_channel + stack[0]]
+                self._measure(planes[stack][frames], nodata, shared, levels[stack][frames])
+
+            work.map(measure, list(product(np.ndindex(shape[:-2]), spans(0, shape[-2], batch))))
         return levels
+
+    def _measure(
+        self, planes: np.ndarray, nodata: float | None, shared: tuple, levels: np.ndarray
+    ) -> None:
+        """Set the `levels` of those planes, (frames, colours, h, w), that show any noise."""
+        windows = windows_of(planes, Axes(2, 3, colour=1), nodata, self.windows)[0]
+        for colour, choices in enumerate(shared):
+            tables = describe_planes(windows[:, colour])
+            estimates = estimate_each(tables, self.aliased)
+            for frame in np.flatnonzero(tables[..., SPAN].any(axis=1)):
+                levels[frame, colour] = _choose(estimates[frame], choices)
 
 
 def windows_of(

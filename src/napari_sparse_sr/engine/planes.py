@@ -12,8 +12,10 @@ from ..core.axes import lengths, spans, whole, within
 from ..core.box import Box
 from ..core.grid import Grid, Index
 from ..core.work import SERIAL, Work
+from ..imaging.noise import Noise
 from ..methods.model import Model
 from .job import Block, Job, Read
+from .levels import NoiseLevels
 from .tile import Recipe, enlarge_tile
 
 _SMALLEST_SHARE = 48 * 48  # input pixels that are worth a thread
@@ -21,7 +23,10 @@ _SMALLEST_SHARE = 48 * 48  # input pixels that are worth a thread
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Planes(Job):
-    """Two axes enlarged by the model's whole factors."""
+    """Two axes enlarged by the model's whole factors.
+
+    A second source, if there is one, is the `Survey.probe` in which planes show their own noise.
+    """
 
     model: Model
     recipe: Recipe
@@ -48,7 +53,13 @@ class Planes(Job):
             window[axis] = slice(
                 max(part.start - context, 0), min(part.stop + context, source.shape[axis])
             )
-        return [Read(source, tuple(window))]
+        reads = [Read(source, tuple(window))]
+        for probe in self.sources[1:]:
+            for axis in self.axes[:2]:
+                window[axis] = slice(0, probe.shape[axis])
+            if probe.shape != source.shape or tuple(window) != reads[0].window:
+                reads.append(Read(probe, tuple(window)))
+        return reads
 
     def compute(self, work: Work = SERIAL, index: Index | None = None) -> np.ndarray:
         """The part under `index`. Tiles of an array in memory are written straight into it."""
@@ -70,7 +81,10 @@ class Planes(Job):
         first_channel = 0 if axes.channel is None else under[axes.channel].start
         cuts = _cuts(planes.shape[:-2], box, model.enlarger.tile, recipe.tile, work.threads)
         tiles = list(itertools.product(np.ndindex(planes.shape[:-4]), *cuts))
-        noises = recipe.noise.of(None, axes, None, first_channel, planes.shape[:-2])
+        probed = blocks[-1].values if self.sources[1:] else None
+        noises = recipe.noise.of(
+            probed, axes, self.encoding.nodata, first_channel, planes.shape[:-2], work
+        )
         inner = Work(1, cancel=work.cancel)
 
         def enlarge(tile: tuple) -> None:
@@ -91,8 +105,9 @@ class Planes(Job):
 
     def bicubic(self) -> Job:
         """The same without the model's detail."""
-        plain = replace(self.recipe, learned=False, conserve=False)
-        return replace(self, sources=super().bicubic().sources, recipe=plain)
+        none = NoiseLevels.stated([Noise()])
+        plain = replace(self.recipe, noise=none, learned=False, conserve=False)
+        return replace(self, sources=super().bicubic().sources[:1], recipe=plain)
 
     def describe(self) -> dict[str, Any]:
         """The model and the noise; under "first", the same of the job that feeds this one."""
