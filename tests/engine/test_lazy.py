@@ -1,4 +1,5 @@
 import tracemalloc
+from contextlib import nullcontext
 
 import dask.array as da
 import numpy as np
@@ -8,7 +9,11 @@ import zarr
 from scenes import SMALL, texture
 
 import napari_sparse_sr as sr
+from napari_sparse_sr.api.options import Options
+from napari_sparse_sr.api.planning import make_job
 from napari_sparse_sr.cli import run
+from napari_sparse_sr.core.work import SERIAL
+from napari_sparse_sr.engine import blocks
 
 
 class Counting:
@@ -99,3 +104,24 @@ def test_a_cluster_gives_the_same_bits_and_gets_the_model_once(tmp_path):
             run(["upscale", *paths, "--scale", "2", "--scheduler", cluster.scheduler_address]) == 0
         )
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "out.tif"), expected)
+
+
+@pytest.mark.parametrize("replaced", [True, False])
+def test_a_cluster_run_outlives_its_workers_or_says_that_none_is_left(monkeypatch, replaced):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(blocks, "PATIENCE", 60 if replaced else 1)
+    image = da.from_array(texture(8, 40, 40), (1, 40, 40))
+    job, result = make_job(image, Options(2.5)), np.zeros((8, 100, 100), "f4")
+    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        nullcontext() if replaced else pytest.raises(OSError, match="no worker"),
+    ):
+        for index, block in blocks.job_blocks(job, SERIAL, client, (1, 100, 100)):
+            result[index] = block
+            if index[0].start == 1:  # the only worker leaves, with the only copy of the model
+                client.sync(next(iter(cluster.workers.values())).close)
+                if replaced:
+                    cluster.scale(2)
+        np.testing.assert_array_equal(result, job.compute())

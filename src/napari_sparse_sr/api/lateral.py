@@ -1,5 +1,6 @@
 """The jobs that enlarge planes: which model runs, and whether noise is removed first."""
 
+from dataclasses import replace
 from typing import Any
 
 from ..core.axes import whole
@@ -10,7 +11,7 @@ from ..engine.levels import NoiseLevels
 from ..engine.planes import Planes
 from ..engine.tile import Recipe
 from ..imaging.noise import Noise
-from ..io.model_file import built_in
+from ..io.model_file import DENOISER, built_in
 from ..methods import DEFAULT_METHOD
 from ..methods.model import Model
 from . import checks
@@ -22,9 +23,24 @@ def lateral_job(request: Request, source: Any, encoding: Encoding) -> Job | None
     options = request.options
     if request.whole_scale == 1 and not (options.denoise or options.optics or request.model):
         return None
+    if options.denoise and options.conserve:
+        raise ValueError(
+            "conserve keeps each input pixel's value, noise and all, so it would undo denoise. "
+            "Give one of them."
+        )
     models = choose_models(request)
-    jobs = {model: _planes(request, source, model, encoding) for model in dict.fromkeys(models)}
+    jobs = {model: _restored(request, source, model, encoding) for model in dict.fromkeys(models)}
     return ByChannel.of([jobs[model] for model in models], request.axes.channel)
+
+
+def _restored(request: Request, source: Any, model: Model, encoding: Encoding) -> Job:
+    """A model's job. If noise is to go and the model cannot remove it, the denoiser runs first."""
+    if not removes_noise(request, model):
+        return _planes(request, source, model, encoding)
+    if not model.removes_noise:
+        source = _planes(request, source, built_in(*DENOISER), request.between)
+        request = replace(request, options=replace(request.options, noise=0))
+    return _planes(request, source, model, encoding._replace(denoised=True))
 
 
 def choose_models(request: Request) -> tuple[Model, ...]:
@@ -50,7 +66,7 @@ def removes_noise(request: Request, model: Model) -> bool:
     """Whether noise is removed: as the user says, or else where they asked for a restoration."""
     if request.options.denoise is not None:
         return request.options.denoise
-    return not model.optics.is_sharp
+    return model.is_restoration
 
 
 def stated_noise(request: Request) -> tuple[Noise, ...] | None:

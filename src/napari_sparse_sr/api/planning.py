@@ -7,14 +7,13 @@ from .. import __version__
 from ..core.grid import Grid
 from ..core.work import SERIAL, Work
 from ..engine.arrange import ByChannel, Crop, Repeat
+from ..engine.encoding import Encoding
 from ..engine.job import Job
 from ..engine.remap import Remap
+from .classes import class_channels, tagged, with_class_axis
 from .lateral import lateral_job
 from .options import Options
 from .request import Request
-
-#: Options that shape intensities, and so cannot apply to classes.
-_FOR_INTENSITIES = ("model", "optics", "denoise", "noise")
 
 
 def make_job(image: Any, options: Options, work: Work = SERIAL) -> Job:
@@ -24,20 +23,12 @@ def make_job(image: Any, options: Options, work: Work = SERIAL) -> Job:
     told of progress and can cancel. It computes no part of the result, and warns of nothing: the
     job's `notes` are for the caller to show. Its `calibration` is the result's.
     """
-    request = Request.of(image, options, work)
+    request = with_class_axis(Request.of(image, options, work))
     region, classes = request.region, class_channels(request)
     if options.guide is not None:
         raise ValueError("A guide cannot be used yet.")
     job = unguided_job(request, classes)
-    if job.calibration is None:
-        calibration = request.image.calibration
-        if any(classes):
-            tagged = zip(request.image.channels, classes, strict=False)
-            channels = tuple(channel._replace(classes=found) for channel, found in tagged)
-            calibration = replace(calibration, channels=channels)
-        calibration = calibration.on(job.grid)
-    else:
-        calibration = job.calibration
+    calibration = job.calibration or tagged(request.image, classes).on(job.grid)
     if options.region is not None:
         part = tuple(job.grid.covering(axis, span) for axis, span in enumerate(region))
         job, calibration = Crop.of(job, part), calibration.on(Grid.of(job.shape).part(part))
@@ -58,7 +49,7 @@ def unguided_job(request: Request, classes: tuple[bool, ...]) -> Job:
     return ByChannel.of([repeated if one else enlarged for one in classes], request.axes.channel)
 
 
-def _repeated(request: Request, grid: Grid, encoding: Any) -> Job:
+def _repeated(request: Request, grid: Grid, encoding: Encoding) -> Job:
     return Repeat(sources=(request.image.data,), grid=grid, axes=request.axes, encoding=encoding)
 
 
@@ -77,44 +68,11 @@ def _intensity_job(request: Request, grid: Grid) -> Job:
     if depth is not None:
         raise ValueError("z cannot be enlarged yet.")
     if job is None:
-        return _repeated(request, grid, request.encoding)
-    return job if exact else Remap(sources=(job,), grid=grid, axes=axes, encoding=request.encoding)
-
-
-def class_channels(request: Request) -> tuple[bool, ...]:
-    """For each channel, whether its values name classes. What was found is put in the notes."""
-    image, options = request.image, request.options
-    if options.classes is not None:
-        classes = request.each_channel("classes")
-    elif image.dtype.kind == "b":
-        classes = (True,) * request.channel_count
-    else:
-        classes = tuple(channel.classes for channel in image.channels)
-        if len(classes) != request.channel_count:
-            classes = (False,) * request.channel_count
-        if not all(classes):
-            classes = tuple(map(max, classes, request.survey.classes))
-    if image.dtype.kind == "b" and not all(classes):
-        raise ValueError("The image is boolean, a mask and not intensities. Convert it to float.")
-    unused = (
-        [name for name in _FOR_INTENSITIES if options.given().get(name)] if all(classes) else []
-    )
-    if any(classes) and (options.classes is None or unused):
-        request.notes.append(_classes_note(request, classes, unused))
-    return classes
-
-
-def _classes_note(request: Request, classes: tuple[bool, ...], unused: list[str]) -> str:
-    subject = "The image holds"
-    if not all(classes):
-        names = [channel.name for channel in request.image.channels]
-        chosen = [at for at, found in enumerate(classes) if found]
-        listed = ", ".join(str(names[at] if at < len(names) and names[at] else at) for at in chosen)
-        subject = f"Channel {listed} holds" if len(chosen) == 1 else f"Channels {listed} hold"
-    note = f"{subject} classes, such as a mask or labels, so the values are repeated exactly"
-    if unused:
-        note += f", without {' or '.join(unused)}"
-    return f"{note}. If they are intensities, set classes to False."
+        request.notes.append("The scale is 1 and there is nothing to undo, so no value changes.")
+        kind = Repeat if request.encoding.dtype == request.image.dtype else Remap
+        return kind(sources=(request.image.data,), grid=grid, axes=axes, encoding=request.encoding)
+    encoding = request.encoding._replace(denoised=job.encoding.denoised)
+    return job if exact else Remap(sources=(job,), grid=grid, axes=axes, encoding=encoding)
 
 
 def record(job: Job) -> dict[str, Any]:

@@ -34,11 +34,17 @@ class Request:
     def of(cls, image: Any, options: Options, work: Work) -> "Request":
         """The request for any input that `upscale` takes."""
         image = as_image(image, options)
+        axes, names = roles(image, options), image.calibration.names
         if options.bands is not None:
-            if "C" not in (names := image.calibration.names) and "S" not in names and names != "YX":
-                raise ValueError("bands is given, but no axis holds channels. Give channel_axis.")
+            named = names.find("C") if "C" in names else names.find("S")
+            if len(names) > 2 and named not in axes[2:]:
+                raise ValueError(
+                    "bands is given, but no axis is known to hold channels. Give channel_axis."
+                )
             image = image.bands(options.bands)
-        return cls(image, options, roles(image, options), work)
+            if named == axes.colour:  # some of a picture's colours are no picture
+                axes = axes._replace(colour=None, channel=named)
+        return cls(image, options, axes, work)
 
     @property
     def nodata(self) -> float | None:

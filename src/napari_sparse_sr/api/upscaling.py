@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ..core.errors import Notice
 from ..core.image import Image
 from ..core.work import Progress, Work
@@ -68,6 +70,8 @@ def upscale(
     else:
         checks.check_memory(job.nbytes)
         data = job.compute(work)
+        if job.masked and job.dtype == job.source.dtype:
+            data = np.ma.MaskedArray(data, fill_value=job.source.fill_value)
         work.report(1, "Enlarging")
     if isinstance(image, Image):
         assert job.calibration is not None

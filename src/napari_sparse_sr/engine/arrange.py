@@ -10,7 +10,7 @@ import numpy as np
 from ..core.axes import lengths, put, whole
 from ..core.grid import Index
 from ..core.work import SERIAL, Work
-from ..imaging.gaps import find_missing, representable
+from ..imaging.gaps import find_missing
 from .encoding import Encoding
 from .job import Block, Job, Read
 
@@ -141,16 +141,12 @@ def recoded(values: np.ndarray, encoding: Encoding) -> np.ndarray:
     dtype = encoding.dtype
     if values.dtype == dtype:
         return values
-    missing = find_missing(values, encoding.nodata)
     with np.errstate(invalid="ignore", over="ignore"):
         stored = values.astype(dtype)
         changed = np.asarray(stored).astype(values.dtype) != np.asarray(values)
         changed |= (np.asarray(stored) < 0) != (np.asarray(values) < 0)
-    if missing is not None:
-        marker = representable(encoding.nodata, dtype)
-        if dtype.kind != "f" and marker is not None:
-            np.asarray(stored)[missing] = marker
-        changed &= ~(missing if dtype.kind == "f" or marker is not None else np.ma.getmask(values))
+    if (missing := find_missing(values, encoding.nodata)) is not None:
+        np.asarray(stored)[missing], changed[missing] = encoding.markers(values[missing]), False
     if changed.any():
         raise ValueError(
             f"The image has the value {np.asarray(values)[changed][0]}, which {dtype} cannot hold. "

@@ -10,7 +10,6 @@ from ..core.axes import Axes, luma, put
 from ..core.grid import Grid, Index
 from ..core.work import Work
 from ..imaging.gaps import with_nan
-from ..imaging.recording import Recorder
 from .arrange import ByChannel, Crop, Repeat
 from .encoding import Encoding
 from .job import Block, Job, Read
@@ -135,13 +134,8 @@ def _recorded(job: Job) -> Job:
 class _ThroughOptics(Job):
     """Enlarged planes as their model's optics would record them."""
 
-    @property
-    def _recorder(self) -> Recorder:
-        model = self.sources[0].model
-        return Recorder(model.optics, model.scale)
-
     def reads(self, index: Index) -> list[Read]:
-        source, reach = self.sources[0], int(np.max(self._recorder.margin))
+        source, reach = self.sources[0], self.sources[0].model.recorder.margin
         for axis, factor in zip(self.axes[:2], source.model.factors, strict=True):
             part, margin = index[axis], -(-reach // factor)
             start, stop = max(part.start - margin, 0), min(part.stop + margin, self.shape[axis])
@@ -149,7 +143,7 @@ class _ThroughOptics(Job):
         return [Read(source, index)]
 
     def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
-        (block, window), axes, recorder = blocks[0], self.axes[:2], self._recorder
+        (block, window), axes, recorder = blocks[0], self.axes[:2], self.sources[0].model.recorder
         fine = np.moveaxis(with_nan(block, self.encoding.nodata, self.dtype), axes, (-2, -1))
         gaps = np.isnan(fine)
         recorded = recorder(np.where(gaps, 0, fine))

@@ -15,7 +15,6 @@ from ..core.grid import Grid, Index
 from ..core.work import Work
 from ..imaging.gaps import with_nan
 from ..simd.jit import kernel
-from .arrange import recoded
 from .job import Block, Job, Read, grid_of
 
 
@@ -58,7 +57,7 @@ class Remap(Job):
             block = block.take(_nearest(grid, axis, index[axis], window[axis]), axis)
         values[missing] = 0
         stored = self._stored(values, index)
-        stored[missing] = np.asarray(recoded(block[missing], self.encoding))
+        stored[missing] = self.encoding.markers(block[missing])
         return np.ma.MaskedArray(stored, np.ma.getmaskarray(block)) if masked else stored
 
     def _stored(self, values: np.ndarray, index: Index) -> np.ndarray:

@@ -94,6 +94,12 @@ class Model:
         linear = self._method.module != "tree" and not self.optics.is_sharp
         return self.enlarger.knows_noise or linear
 
+    @property
+    def is_restoration(self) -> bool:
+        """Whether removing noise is what it was trained for. Every version 1 tree can, unasked."""
+        asked = self.removes_noise and self._method is not VERSION_ONE_TREE
+        return asked or not self.optics.is_sharp
+
     @cached_property
     def recorder(self) -> Recorder:
         """How the input that it learned from was recorded."""
