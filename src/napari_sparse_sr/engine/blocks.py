@@ -93,14 +93,14 @@ def _from_cluster(
 
 def _result(future: Any, client: Any, work: Work) -> np.ndarray:
     """Wait for a task while there is a worker, or hope of one, and the user has not cancelled."""
-    from distributed import wait
-
     staffed = time.monotonic()
     while True:
+        error = None
         with suppress(TimeoutError):
-            wait([future], timeout=0.5)
-        if future.done():
-            return future.result()
+            if (error := future.exception(timeout=0.5)) is None:
+                return future.result(timeout=PATIENCE)  # its worker may leave before it is fetched
+        if error is not None:
+            raise error
         work.check()
         if client.nthreads():
             staffed = time.monotonic()
