@@ -89,3 +89,13 @@ def test_blas_gets_its_threads_back_after_two_holds_overlap():
             first.join()
             assert counts() <= {1}
         assert counts() == before
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_each_item_is_done_once_and_an_error_on_any_thread_is_raised(threads):
+    done, seen = [], []
+    Work(threads, seen.append).each(done.append, range(50), "Counting")
+    assert sorted(done) == list(range(50))
+    assert seen == sorted(seen) and seen[-1].fraction == 1
+    with pytest.raises(ZeroDivisionError):
+        Work(threads).each(lambda item: 1 / (item - 7), range(50), "Dividing")

@@ -72,7 +72,6 @@ def upscale(
         data = job.compute(work)
         if job.masked and job.dtype == job.source.dtype:
             data = np.ma.MaskedArray(data, fill_value=job.source.fill_value)
-        work.report(1, "Enlarging")
     if isinstance(image, Image):
         assert job.calibration is not None
         return Image(data, job.calibration, record=record(job), files=image.files)

@@ -29,8 +29,12 @@ class Grid(NamedTuple):
 
     @classmethod
     def of(cls, shape: tuple[int, ...], factors: tuple[float, ...] | None = None) -> "Grid":
-        """The grid that covers all of a source; by default, the source's own."""
-        return cls.over(tuple(slice(0, size) for size in shape), factors or (1,) * len(shape))
+        """The grid that covers a source, by default its own. A size is rounded up."""
+        own = cls(tuple(shape), (1,) * len(shape), (0,) * len(shape))
+        if factors is None:
+            return own
+        sizes = (math.ceil(round(n * factor, 6)) for n, factor in zip(shape, factors, strict=True))
+        return cls(tuple(sizes), factors, own.origin)
 
     def part(self, index: Index) -> "Grid":
         """The grid of some of these pixels."""

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -92,6 +92,50 @@ class Work:
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def each(self, function: Callable[[T], Any], items: Sequence[T], stage: str) -> None:
+        """Call `function` on every item, in any order, and report as they are done.
+
+        The calling thread takes its share, so a short job starts at once and on one thread fewer.
+        """
+        left, done, errors = deque(items), deque[None](), deque[BaseException]()
+
+        def run_one() -> bool:
+            self.check()
+            try:
+                item = left.popleft()
+            except IndexError:
+                return False
+            function(item)
+            done.append(None)
+            return True
+
+        def assist() -> None:
+            try:
+                while run_one():
+                    pass
+            except BaseException as error:
+                left.clear()
+                errors.append(error)
+
+        others = range(min(self.threads, len(items)) - 1)
+        assistants = [threading.Thread(target=assist, name="sparse-sr") for _ in others]
+        for thread in assistants:
+            thread.start()
+        reported = 0
+        try:
+            while run_one():
+                while reported < len(done):
+                    reported += 1
+                    self.report(reported / len(items), stage)
+        finally:
+            left.clear()
+            for thread in assistants:
+                thread.join()
+        if errors:
+            raise errors[0]
+        if reported < len(items):
+            self.report(1, stage)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """`[function(item) for item in items]`, on the threads."""

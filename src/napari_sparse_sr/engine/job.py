@@ -162,7 +162,9 @@ class Job(ABC):
             Block(read(source, window, next(shares) if isinstance(source, Job) else work), window)
             for source, window in reads
         ]
-        return self.run(index, blocks, work.part(1, 1) if chained else work)
+        values = self.run(index, blocks, work.part(1, 1) if chained else work)
+        work.report(1, "Enlarging")
+        return values
 
     def __getitem__(self, index: Any) -> np.ndarray:
         """A part, by integers and slices."""

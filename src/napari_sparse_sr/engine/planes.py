@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.axes import lengths, spans, whole, within
 from ..core.box import Box
-from ..core.grid import Grid, Index
+from ..core.grid import Index
 from ..core.work import SERIAL, Work
 from ..imaging.noise import Noise
 from ..methods.model import Model
@@ -32,17 +32,16 @@ class Planes(Job):
     recipe: Recipe
 
     @property
-    def _own_grid(self) -> Grid:
-        """The result among its source's pixels, which may be those of another job."""
-        shape = self.sources[0].shape
-        return Grid(
-            self.shape, self.axes.factors(len(shape), self.model.factors), (0,) * len(shape)
-        )
+    def _factors(self) -> tuple[int, ...]:
+        """Against this job's own source, which may be another job."""
+        return self.axes.factors(self.ndim, self.model.factors)
 
     def _under(self, index: Index) -> Index:
         """The source pixels that a part of the result comes from."""
-        grid = self._own_grid
-        return tuple(grid.under(axis, part) for axis, part in enumerate(index))
+        return tuple(
+            slice(part.start // factor, -(-part.stop // factor))
+            for part, factor in zip(index, self._factors, strict=True)
+        )
 
     def reads(self, index: Index) -> list[Read]:
         """The pixels under the part, with the model's context around them."""
@@ -73,7 +72,7 @@ class Planes(Job):
         model, recipe = self.model, self.recipe
         made = tuple(
             slice(part.start * factor, part.stop * factor)
-            for part, factor in zip(under, axes.factors(len(index), model.factors), strict=True)
+            for part, factor in zip(under, self._factors, strict=True)
         )
         result = np.empty(lengths(made), self.dtype)
         planes, out = axes.planes(values), axes.planes(result)
@@ -93,14 +92,12 @@ class Planes(Job):
             noise, target = noises[stack][frames], part.of(out[stack][frames], box, *model.factors)
             enlarge_tile(model, recipe, noise, planes[stack][frames], held, part, target, inner)
 
-        for done, _ in enumerate(work.stream(enlarge, tiles), 1):
-            work.report(done / len(tiles), "Enlarging")
+        work.each(enlarge, tiles, "Enlarging")
         if isinstance(values, np.ma.MaskedArray):
             mask = np.ma.getmaskarray(values)[within(under, window)]
             for axis, factor in zip(axes[:2], model.factors, strict=True):
                 mask = mask.repeat(factor, axis)
-            fill = values.fill_value if values.dtype == result.dtype else None
-            result = np.ma.MaskedArray(result, mask, fill_value=fill)
+            result = np.ma.MaskedArray(result, mask)
         return result if made == index else result[within(index, made)]
 
     def bicubic(self) -> Job:
