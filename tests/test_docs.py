@@ -2,20 +2,19 @@
 
 import doctest
 import importlib
+import inspect
+import operator
 import re
 import runpy
 import shlex
 from pathlib import Path
 
+import docstring_parser
 import pytest
-import tifffile
-from scenes import binned, texture
+from manual_files import write_those_named
 
 import napari_sparse_sr as sr
 from napari_sparse_sr.cli import run
-from napari_sparse_sr.plugin import samples
-from napari_sparse_sr.plugin.reader import image_layers
-from napari_sparse_sr.plugin.writer import write_images
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,16 +27,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for folder in ("sharp", "coarse"):
-        Path(folder).mkdir()
-    write_images("cells.ome.tif", image_layers(samples.cells_image(96), "cells"))
-    write_images("scene.tif", image_layers(samples.fields_image(96), "scene"))
-    tifffile.imwrite("sharp/a.tif", texture(120, 120))
-    tifffile.imwrite("coarse/a.tif", binned(texture(120, 120), 2))
+    examples = re.findall(r"```(python|console)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    write_those_named("".join(text for _, text in examples))
     names = {}
-    for language, text in re.findall(
-        r"```(python|console)\n(.*?)```", page.read_text("utf-8"), re.DOTALL
-    ):
+    for language, text in examples:
         if language == "python":
             exec(text, names)
         else:
@@ -50,10 +43,39 @@ def test_links_and_named_code_exist(page):
     text = page.read_text("utf-8")
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
-    for module, name in re.findall(r"`((?:sparse|methods|imaging|engine)/[\w/]+)\.py:(\w+)`", text):
+    for module, name in re.findall(r"`([a-z]+/[\w/]+)\.py:(\w+)`", text):
         assert hasattr(
             importlib.import_module(f"napari_sparse_sr.{module.replace('/', '.')}"), name
         )
+
+
+def public_functions():
+    """The package's functions, and the methods of its classes that the Python page shows."""
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    yield from (name for name in sr.__all__ if name.islower() and not name.startswith("_"))
+    for owner, members in re.findall(r"::: \w+\.(\w+)\n(?: .*\n)*? +members: \[(.*)\]", page):
+        for member in members.split(", "):
+            if inspect.isroutine(found := getattr(getattr(sr, owner), member)) and callable(found):
+                yield f"{owner}.{member}"
+
+
+def test_the_python_page_shows_every_public_name():
+    shown = re.findall(
+        r"::: napari_sparse_sr\.(\w+)", (ROOT / "docs" / "api.md").read_text("utf-8")
+    )
+    assert sorted(shown) == sorted(sr.__all__)
+
+
+@pytest.mark.parametrize("name", list(public_functions()))
+def test_a_public_function_documents_its_parameters_result_and_errors(name):
+    function = operator.attrgetter(name)(sr)
+    signature, text = inspect.signature(function), docstring_parser.parse(inspect.getdoc(function))
+    described = [
+        one.strip(" *") for p in text.params if p.description for one in p.arg_name.split(",")
+    ]
+    assert sorted(described) == sorted(set(signature.parameters) - {"self"})
+    assert text.returns or signature.return_annotation in (None, "None")
+    assert text.raises or ("." in name and "raise " not in inspect.getsource(function))
 
 
 @pytest.mark.parametrize("module", ["api.upscaling", "imaging.optics"])

@@ -1,0 +1,36 @@
+"""The small generated files that the manual's examples open, by the names that they use."""
+
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import tifffile
+from scenes import binned, texture
+
+
+def cells(path):
+    sizes = {"PhysicalSizeX": 0.3, "PhysicalSizeY": 0.3}
+    pixels = texture(3, 96, 96).astype("u2")
+    tifffile.imwrite(path, pixels, photometric="minisblack", metadata={"axes": "CYX", **sizes})
+
+
+def scene(path):
+    grid = rasterio.Affine(10, 0, 5e5, 0, -10, 4e6)
+    with rasterio.open(path, "w", "GTiff", 96, 96, 4, "EPSG:32633", grid, "uint16") as file:
+        file.write(np.uint16(10 * texture(4, 96, 96)))
+
+
+#: For each word that a page may hold, the file that it then needs, and its writer.
+FILES = {
+    "cells.ome.tif": ("cells.ome.tif", cells),
+    "scene.tif": ("scene.tif", scene),
+    "sharp": ("sharp/a.tif", lambda path: tifffile.imwrite(path, texture(120, 120))),
+    "coarse": ("coarse/a.tif", lambda path: tifffile.imwrite(path, binned(texture(120, 120), 2))),
+}
+
+
+def write_those_named(code):
+    for word, (name, write) in FILES.items():
+        if word in code:
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            write(name)
