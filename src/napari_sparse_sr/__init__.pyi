@@ -1,12 +1,15 @@
 from .api.evaluating import Evaluation as Evaluation
 from .api.evaluating import evaluate as evaluate
 from .api.files import open_image as open_image
+from .api.files import save_image as save_image
 from .api.files import upscale_file as upscale_file
 from .api.training import train as train
 from .api.upscaling import upscale as upscale
 from .core.calibration import Axis as Axis
 from .core.calibration import Calibration as Calibration
 from .core.calibration import Channel as Channel
+from .core.calibration import Georeference as Georeference
+from .core.calibration import Objective as Objective
 from .core.errors import Cancelled as Cancelled
 from .core.errors import Notice as Notice
 from .core.errors import TooLarge as TooLarge

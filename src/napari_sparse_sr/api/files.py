@@ -1,31 +1,52 @@
-"""Enlarging files."""
+"""Opening, saving and enlarging files."""
 
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..core.calibration import Output
 from ..core.chunked import FileArray, Reader
 from ..core.image import Image
 from ..core.work import Progress
 from ..engine.blocks import job_blocks
-from ..engine.stream import stream_blocks
 from ..io.atomic import check_target
-from ..io.images import output_format, read_image, read_recent, write_image
-from . import checks
-from .options import Options, takes_options
+from ..io.formats import named_format
+from ..io.images import check_sources, read_image, read_recent, write_image
+from . import checks, origins
+from .inputs import as_image
+from .options import Options, documents_shared, takes_options
 from .planning import record
 from .upscaling import start
 
+PathLike = str | os.PathLike[str]
 
-def open_image(path: str | os.PathLike[str], series: int | None = None) -> Image:
-    """Open an image file as `(data, calibration)`. `train` and `evaluate` take the result as it is.
 
-    `series` chooses among the separate images of a file that has several.
+def open_image(path: PathLike, series: int | str | None = None) -> Image:
+    """Open an image file with its calibration.
+
+    Parameters
+    ----------
+    path : str or path
+        A file, or an OME-Zarr folder, in any of the formats that the manual lists.
+    series : int or str, optional
+        Which image of a file that holds several: its number from 0, or its name.
+
+    Returns
+    -------
+    Image
+        It unpacks as `(data, calibration)`. A large file's data is read as it is sliced. Where the
+        file marks pixels as missing, the data is masked.
+
+    Raises
+    ------
+    FileNotFoundError
+        If there is no such file.
+    ValueError
+        If the file cannot be read whole, or holds several images and none is chosen.
     """
     return read_image(Path(path), series)
 
@@ -34,10 +55,11 @@ def open_images(paths: Sequence[Path]) -> list[Image]:
     """Many images, none of which is kept in memory."""
     images = []
     for path in paths:
-        data, calibration = read_image(path)
-        if not checks.is_lazy(data):
-            data = FileArray(partial(_rereader, path), data.shape, data.dtype, None)
-        images.append(Image(data, calibration))
+        image = read_image(path)
+        if not checks.is_lazy(image.data):
+            data = FileArray(partial(_rereader, path), image.shape, image.dtype, None)
+            image = replace(image, data=data)
+        images.append(image)
     return images
 
 
@@ -45,13 +67,67 @@ def _rereader(path: Path) -> Reader:
     return lambda index: read_recent(path).data[index]
 
 
+@documents_shared
+def save_image(
+    image: Any,
+    path: PathLike,
+    *,
+    format: str | None = None,
+    overwrite: bool = False,
+    rgb: bool | None = None,
+    channel_axis: int | None = None,
+    nodata: float | None = None,
+    threads: int | None = None,
+    progress: Callable[[Progress], Any] | None = None,
+    cancel: threading.Event | None = None,
+) -> None:
+    """Save an image with its calibration, compressed without loss.
+
+    Parameters
+    ----------
+    image : Image, xarray.DataArray or array
+        What to save. Lazy data is computed and written block by block.
+    path : str or path
+        Its suffix gives the format: `.ome.tif`, `.geo.tif`, `.ome.zarr`, `.png` or `.tif`.
+    format : str, optional
+        The kind of TIFF for a plain `.tif`: "ome-tiff", "imagej", "geotiff" or "tiff". By default
+        it is the kind that the image came from.
+    overwrite : bool
+        Whether to replace a file that exists. The image's own source is never replaced.
+
+    Returns
+    -------
+    None
+        The file appears, whole, when the call returns.
+
+    Raises
+    ------
+    ValueError
+        If the format cannot hold the image, or the path is the image's source.
+    OSError
+        If the name is taken, the folder is missing or the disk is too small.
+    Cancelled
+        If `cancel` is set.
+
+    Warns
+    -----
+    Notice
+        Of anything that the format cannot keep.
+    """
+    if isinstance(image, str | os.PathLike):
+        raise ValueError("The image is a path. Give the image first, and then where to save it.")
+    work = checks.check_work(threads, progress, cancel)
+    image = as_image(image, Options(rgb=rgb, channel_axis=channel_axis, nodata=nodata))
+    write_image(Path(path), image, format, overwrite, work, in_use=True)
+
+
 @takes_options()
 def upscale_file(
-    source: str | os.PathLike[str],
-    target: str | os.PathLike[str],
+    source: PathLike | Image,
+    target: PathLike,
     scale: float | Sequence[float] | None = None,
     *,
-    series: int | None = None,
+    series: int | str | None = None,
     format: str | None = None,
     overwrite: bool = False,
     scheduler: str | None = None,
@@ -60,30 +136,83 @@ def upscale_file(
     cancel: threading.Event | None = None,
     **options: Any,
 ) -> None:
-    """Enlarge a file of any size into another, keeping its calibration.
+    """Enlarge a file of any size into another, keeping its calibration and metadata.
 
     Parameters
     ----------
-    target
-        Its suffix gives the format. A plain `.tif` takes the source's flavour, or `format`.
-    scheduler
+    source : str, path or Image
+        The file to enlarge, or an image that has been opened.
+    target : str or path
+        Its suffix gives the format: `.ome.tif`, `.geo.tif`, `.ome.zarr`, `.png` or `.tif`.
+    series : int or str, optional
+        Which image of a file that holds several: its number from 0, or its name.
+    format : str, optional
+        The kind of TIFF for a plain `.tif`: "ome-tiff", "imagej", "geotiff" or "tiff". By default
+        it is the source's.
+    overwrite : bool
+        Whether to replace a target that exists. A source is never replaced.
+    scheduler : str, optional
         The address of a dask.distributed scheduler whose workers can read `source`.
+
+    Returns
+    -------
+    None
+        The target appears, whole, when the call returns.
+
+    Raises
+    ------
+    ValueError
+        If the source cannot be read whole, an option cannot be used, or the target's format cannot
+        hold the result. The message names the cause and the way out.
+    OSError
+        If the source is missing, the target's name is taken or the disk is too small.
+    Cancelled
+        If `cancel` is set.
+
+    Warns
+    -----
+    Notice
+        If a channel is taken for classes, and of anything that the target cannot keep.
     """
     chosen = Options.of(scale, options)
     work, path = checks.check_work(threads, progress, cancel), Path(target)
-    output_format(path, "tiff", format)
+    named_format(path, format)
+    image = _opened(source, series)
+    files = (*image.files, *origins.guide_files(chosen))
+    check_sources(path, files)
     check_target(path.resolve(), overwrite)
-    if Path(source).resolve() in (path.resolve(), *path.resolve().parents):
-        raise ValueError(f"{path.name} would overwrite its own source. Choose another name.")
-    job, work = start(open_image(source, series), chosen, work)
-    calibration = job.calibration
-    assert calibration is not None
+    job, work = start(image, chosen, work)
+    assert job.calibration is not None
+    made = record(job) | origins.describe(image, series, chosen)
     with _connect(scheduler) as client:
+        result = Image(job, job.calibration, record=made, files=files)
         blocks = partial(job_blocks, job, work, client)
-        if client is None:
-            blocks = partial(stream_blocks, lambda at, own: job.compute(own, at), job.shape, work)
-        output = Output(job.shape, job.dtype, calibration, record(job), blocks)
-        write_image(path, output, output_format(path, calibration.flavour, format), overwrite, work)
+        write_image(path, result, format, overwrite, work, blocks, in_use=True)
+
+
+def _opened(source: PathLike | Image, series: int | str | None, lazy: bool = False) -> Image:
+    if not isinstance(source, Image):
+        return read_image(Path(source), series, lazy)
+    if series is not None:
+        raise ValueError("The source is already open. Give the series to open_image.")
+    return source
+
+
+def is_current(
+    source: PathLike | Image,
+    target: PathLike,
+    scale: float | Sequence[float] | None = None,
+    *,
+    series: int | str | None = None,
+    **options: Any,
+) -> bool:
+    """Whether `target` is whole, and was made from this source as it is now, with these options."""
+    wanted = origins.describe(_opened(source, series, True), series, Options.of(scale, options))
+    try:
+        found = read_image(Path(target), lazy=True).record
+    except (OSError, ValueError):
+        return False
+    return all(found.get(key) == wanted[key] for key in origins.DIGESTS)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """What a file says about its pixels, and how that changes when they are enlarged."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -229,39 +228,3 @@ class Calibration:
             first, _, count = named["C"]
             channels = channels[int(first) : int(first) + count]
         return replace(self, axes=axes, geo=geo, channels=channels, moves=moves)
-
-
-Blocks = Iterator[tuple[tuple[slice, ...], np.ndarray]]
-
-
-class Output(NamedTuple):
-    """An image to be written, whose pixels are made as the writer asks for them."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    calibration: Calibration
-    record: dict[str, Any]  # how it was made
-    blocks: Callable[[tuple[int, ...]], Blocks]  # for a block shape: each block's index and pixels
-
-    def size(self, name: str) -> int:
-        """The length of the named axis; 1 if there is none."""
-        names = self.calibration.names
-        return self.shape[names.index(name)] if name in names else 1
-
-    def block(self, **sizes: int) -> tuple[int, ...]:
-        """A block shape with the given sizes, all colours, and one plane of every other axis."""
-        sizes = {"S": 4, **sizes}
-        return tuple(
-            min(sizes.get(n, 1), size)
-            for n, size in zip(self.calibration.names, self.shape, strict=True)
-        )
-
-
-def name_unknown_axes(names: str, kind: str) -> str:
-    """The names with each unknown axis taken for Z, T or C, for formats that know no others."""
-    for free in "ZTC":
-        if free not in names:
-            names = free.join(names.rsplit("Q", 1))
-    if "Q" in names:
-        raise ValueError(f"{kind} holds no more axes than time, channel and z. Write a plain .tif.")
-    return names

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -29,8 +29,13 @@ def check_target(path: Path, overwrite: bool, size: int = 0) -> None:
 
 
 @contextmanager
-def replacing(path: Path, overwrite: bool, size: int = 0) -> Iterator[Path]:
-    """Give a path to write, in a hidden folder beside `path`, and move it there on success."""
+def replacing(
+    path: Path, overwrite: bool, size: int = 0, stale: Sequence[Path] = ()
+) -> Iterator[Path]:
+    """Give a path to write, in a hidden folder beside `path`, and move it there on success.
+
+    Sidecars written beside the draft move with it, and the `stale` ones are removed.
+    """
     path = path.resolve()
     check_target(path, overwrite, size)
     with tempfile.TemporaryDirectory(
@@ -39,16 +44,26 @@ def replacing(path: Path, overwrite: bool, size: int = 0) -> Iterator[Path]:
         draft = Path(folder, path.name)
         yield draft
         check_target(path, overwrite)
-        if draft.is_file():
-            with draft.open("rb+") as file:
+        new = [*(one for one in Path(folder).iterdir() if one != draft), draft]
+        for one in filter(Path.is_file, new):
+            with one.open("rb+") as file:
                 os.fsync(file.fileno())
-        if not (path.exists() and (path.is_dir() or draft.is_dir())):
-            draft.replace(path)
-            return
-        # No portable call replaces a folder, so the old one steps aside between two renames.
-        old = path.replace(Path(folder, f"old-{path.name}"))
-        try:
-            draft.replace(path)
-        except BaseException:
-            old.replace(path)
-            raise
+        # No portable call replaces a folder, so an old one steps aside, as old sidecars do.
+        in_the_way = path.exists() and (path.is_dir() or draft.is_dir())
+        old = [one for one in stale if one.exists()] + [path] * in_the_way
+        moves = [(one, Path(folder, f"old-{one.name}")) for one in old]
+        _move_all(moves + [(one, path.with_name(one.name)) for one in new])
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    """Make every move, or undo those that were made."""
+    done = []
+    try:
+        for source, target in moves:
+            source.replace(target)
+            done.append((source, target))
+    except BaseException:
+        if len(done) < len(moves):
+            for source, target in reversed(done):
+                target.replace(source)
+        raise

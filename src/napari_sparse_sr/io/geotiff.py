@@ -1,256 +1,230 @@
-"""GeoTIFF, JPEG 2000 and other georeferenced rasters, through rasterio."""
+"""Writing cloud-optimised GeoTIFF, through rasterio."""
 
-import json
 import math
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import rasterio
+import rasterio.shutil
+import tifffile
 from rasterio.control import GroundControlPoint
-from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.enums import ColorInterp, Resampling
 from rasterio.windows import Window
 
-from ..core.calibration import Axis, Calibration, Channel, Georeference, Output
-from ..core.chunked import FileArray, Reader
+from ..core.calibration import RGB, Georeference
 from ..core.image import Image
-from ..imaging.gaps import representable
-from .units import unit_name
+from ..core.work import Work
+from ..engine.pyramid import level_count
+from . import notes, writing
+from .gdal import COLOURS, environment
+from .gdal import ground_axes as ground_axes
 
-_TILE = 512
-_STALE = ("STATISTICS_", "TIFFTAG_XRES", "TIFFTAG_YRES", "TIFFTAG_RESOLUTIONUNIT", "TIFFTAG_M")
-_COLOURS = {"red": "FF0000", "green": "00FF00", "blue": "0000FF"}
-
-
-@contextmanager
-def _gdal() -> Iterator[None]:
-    # GDAL's cache is 5% of the memory unless it is capped.
-    with warnings.catch_warnings(), rasterio.Env(GDAL_CACHEMAX=2**26, GDAL_TIFF_INTERNAL_MASK=True):
-        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-        yield
-
-
-def _current(tags: dict[str, str]) -> dict[str, str]:
-    """The tags that are still true of an enlarged raster."""
-    return {key: value for key, value in tags.items() if not key.startswith(_STALE)}
-
-
-def _open_reader(path: Path, masked: bool) -> Reader:
-    with _gdal():
-        file = rasterio.open(path)
-
-    def read(index: tuple[slice, ...]) -> np.ndarray:
-        bands = list(file.indexes[index[0]]) if file.count > 1 else 1
-        window = Window.from_slices(*index[-2:])
-        with rasterio.Env(GDAL_CACHEMAX=2**26):
-            data = file.read(bands, window=window)
-            if not masked:
-                return data
-            return np.ma.MaskedArray(
-                data, np.broadcast_to(file.read_masks(1, window=window) == 0, data.shape).copy()
-            )
-
-    return read
-
-
-def _georeference(file: Any) -> Georeference | None:
-    points, points_crs = file.gcps
-    crs = file.crs or points_crs
-    transform = None if file.transform.is_identity else tuple(file.transform)[:6]
-    if not (crs or transform or points or file.rpcs):
-        return None
-    gcps = tuple((p.row, p.col, p.x, p.y, p.z) for p in points)
-    return Georeference(
-        crs.to_wkt() if crs else None,
-        transform,
-        gcps,
-        file.rpcs and file.rpcs.to_dict(),
-        _current(file.tags()),
-    )
-
-
-def ground_axes(geo: Georeference | None) -> tuple[Axis, Axis]:
-    """Y and X with the pixel's size on the ground. Their place is the georeference's to say."""
-    if geo is None or geo.transform is None:
-        return Axis("Y"), Axis("X")
-    a, b, _, d, e, _ = geo.transform
-    unit = unit_name(rasterio.CRS.from_wkt(geo.crs).units_factor[0]) if geo.crs else None
-    down, across = math.hypot(b, e), math.hypot(a, d)
-    return Axis("Y", down, unit, down / 2), Axis("X", across, unit, across / 2)
-
-
-def read_geotiff(path: Path) -> Image:
-    """Bands are measurements, so even red, green and blue ones are kept apart."""
-    with _gdal(), rasterio.open(path) as file:
-        colours, geo = [colour.name for colour in file.colorinterp], _georeference(file)
-        if "palette" in colours:
-            raise ValueError(
-                f"{path.name} is a class map: "
-                "its values name classes, and values between them mean "
-                "nothing. Resample it by nearest neighbour in a GIS."
-            )
-        bands = zip(
-            file.indexes,
-            file.descriptions,
-            colours,
-            file.scales,
-            file.offsets,
-            file.units,
-            strict=True,
-        )
-        channels = tuple(
-            Channel(
-                name,
-                _COLOURS.get(colour),
-                {
-                    "geotiff": {
-                        "colour": colour,
-                        "scale": scale,
-                        "offset": offset,
-                        "unit": unit,
-                        "tags": _current(file.tags(band)),
-                    }
-                },
-            )
-            for band, name, colour, scale, offset, unit in bands
-        )
-        masked = MaskFlags.per_dataset in file.mask_flag_enums[0]
-        lead = (file.count,) if file.count > 1 else ()
-        photo = (
-            geo is None
-            and file.driver != "GTiff"
-            and colours in (["red", "green", "blue"], ["red", "green", "blue", "alpha"])
-        )
-        axes = (Axis("S" if photo else "C"),) * len(lead) + ground_axes(geo)
-        calibration = Calibration(axes, "geotiff", channels, file.nodata, masked and not photo, geo)
-        chunks = (
-            1 if file.interleaving == rasterio.enums.Interleaving.band else file.count,
-        ) * len(lead) + file.block_shapes[0]
-        array = FileArray(
-            partial(_open_reader, path.absolute(), calibration.masked),
-            lead + file.shape,
-            file.dtypes[0],
-            chunks,
-        )
-    return Image(array.loaded_if_small(), calibration)
+_INTERLEAVED_BANDS = 16  # more are stored band by band, so that a tile stays small
+_FULL = "The GeoTIFF could not be written in full. Free some disk space."
 
 
 def as_bands(block: np.ndarray, names: str) -> np.ndarray:
-    """A block as (bands, rows, columns), in this machine's byte order."""
+    """A block as (bands, rows, columns)."""
     moved = np.moveaxis(block, (names.index("Y"), names.index("X")), (-2, -1))
-    return moved.reshape(-1, *moved.shape[-2:]).astype(block.dtype.newbyteorder("="), copy=False)
+    return moved.reshape(-1, *moved.shape[-2:])
 
 
-def check_geotiff(output: Output) -> None:
+def _count(image: Image) -> int:
+    return math.prod(image.shape) // (image.size("Y") * image.size("X"))
+
+
+def _bands(image: Image) -> list[dict[str, Any]]:
+    """What GDAL said of each band."""
+    known = [channel.held_by("geotiff") for channel in image.channels]
+    return known if len(known) == _count(image) else [{}] * _count(image)
+
+
+def _own_nodata(image: Image) -> list[float | None]:
+    """Each band's nodata, where they differ; otherwise empty."""
+    values = [band.get("nodata") for band in _bands(image)]
+    differ = image.calibration.masked and image.calibration.nodata is None
+    same_type = image.dtype.kind == "f" or all(
+        value is None or np.array(value).astype(image.dtype) == value for value in values
+    )
+    return values if differ and same_type and any(v is not None for v in values) else []
+
+
+def check(image: Image) -> None:
     """Refuse what GeoTIFF cannot hold."""
+    data, calibration = image
     if (
-        sum(
-            n > 1 and name not in "YX"
-            for name, n in zip(output.calibration.names, output.shape, strict=True)
-        )
+        sum(n > 1 and a not in "YX" for a, n in zip(calibration.names, image.shape, strict=True))
         > 1
     ):
         raise ValueError(
             "GeoTIFF holds one stack of bands, and this image has more axes. Write an .ome.tif."
         )
-    if output.dtype.name in ("float16", "float128"):
-        raise ValueError(f"GeoTIFF cannot hold {output.dtype.name} pixels. Choose another dtype.")
+    if image.dtype.name in ("float16", "float128"):
+        raise ValueError(f"GeoTIFF cannot hold {image.dtype.name} pixels. Choose another dtype.")
+    marked = calibration.nodata is not None or image.dtype.kind == "f" or _own_nodata(image)
+    if np.ma.is_masked(data) and not marked:
+        mask = as_bands(np.ma.getmaskarray(data), calibration.names)
+        if (mask != mask[0]).any():
+            raise ValueError("The bands have different masks, and GeoTIFF holds one. Give nodata.")
 
 
-def _describe(file: Any, output: Output, colours: list[str]) -> None:
-    geo = output.calibration.geo or Georeference()
-    file.update_tags(**{**geo.tags, "SPARSE_SR": json.dumps(output.record)})
-    if geo.gcps:
-        file.gcps = (
-            [GroundControlPoint(*point) for point in geo.gcps],
-            rasterio.CRS.from_wkt(geo.crs) if geo.crs else rasterio.CRS(),
-        )
+def _colours(image: Image) -> list[str]:
+    count, channels = _count(image), image.channels
+    if image.size("S") > 1:
+        return ["gray", "alpha"] if count == 2 else [*RGB, "alpha"][:count]
+    known = [band.get("colour") for band in _bands(image)]
+    if len(channels) == count:
+        known = [channel.role or colour for channel, colour in zip(channels, known, strict=True)]
+        if not any(known) and [c.colour for c in channels[:3]] == list(COLOURS.values()):
+            known[:3] = RGB
+    paletted = count == 1 and image.dtype.name in ("uint8", "uint16")
+    known = [None if colour == "palette" and not paletted else colour for colour in known]
+    return [colour or ("undefined" if at else "gray") for at, colour in enumerate(known)]
+
+
+def _describe(file: Any, image: Image, colours: list[str]) -> None:
+    geo, domains = (
+        image.calibration.geo or Georeference(),
+        image.calibration.metadata.get("gdal", {}),
+    )
+    for domain, tags in domains.items():
+        file.update_tags(ns=domain or None, **tags)
+    file.update_tags(**geo.tags | {notes.KEY.upper(): notes.dump(image, ["gdal"])})
+    if geo.gcps and not geo.transform:
+        # GDAL would shift the points of a PixelIsPoint file by a pixel between writing and reading.
+        file.update_tags(AREA_OR_POINT="Area")
+        crs = rasterio.CRS.from_wkt(geo.crs) if geo.crs else rasterio.CRS()
+        file.gcps = [GroundControlPoint(*point) for point in geo.gcps], crs
     if geo.rpcs:
         file.rpcs = rasterio.rpc.RPC(**geo.rpcs)
-    file.colorinterp = [ColorInterp[colour] for colour in colours]
-    if len(channels := output.calibration.channels) == file.count:
-        extras = [channel.held_by("geotiff") for channel in channels]
-        file.descriptions = [channel.name or "" for channel in channels]
-        file.scales = [e.get("scale", 1) for e in extras]
-        file.offsets = [e.get("offset", 0) for e in extras]
-        file.units = [extra.get("unit") or "" for extra in extras]
-        for band, extra in enumerate(extras, 1):
-            file.update_tags(band, **extra.get("tags", {}))
+    bands = _bands(image)
+    if colours == ["palette"]:
+        file.write_colormap(1, bands[0]["palette"])
+    elif not image.calibration.inverted:
+        file.colorinterp = [ColorInterp[colour] for colour in colours]
+    if len(image.channels) == file.count:
+        file.descriptions = [channel.name or "" for channel in image.channels]
+    file.scales = [band.get("scale", 1) for band in bands]
+    file.offsets = [band.get("offset", 0) for band in bands]
+    file.units = [band.get("unit") or "" for band in bands]
+    for number, band in enumerate(bands, 1):
+        for domain, tags in band.get("domains", {}).items():
+            file.update_tags(number, ns=domain or None, **tags)
 
 
-def _colours(output: Output, count: int) -> list[str]:
-    if "S" in output.calibration.names:
-        return ["gray", "alpha"] if count == 2 else ["red", "green", "blue", "alpha"][:count]
-    channels = output.calibration.channels
-    known = [channel.held_by("geotiff").get("colour", "") for channel in channels]
-    if len(known) == count and all(known):
-        return known
-    in_colour = [channel.colour for channel in channels[:3]] == list(_COLOURS.values())
-    return ([*_COLOURS] if in_colour else ["gray"]) + ["undefined"] * (
-        count - (3 if in_colour else 1)
-    )
+def _marked(band: np.ndarray, value: float) -> np.ndarray:
+    """A band with `value` at its masked pixels, and at no others."""
+    data, marker = np.ma.getdata(band), np.array(value).astype(band.dtype)
+    if band.dtype.kind == "f":
+        beside = np.nextafter(marker, marker.dtype.type(0 if value > 0 else 1))
+    else:
+        beside = marker - 1 if value > 0 else marker + 1
+    return np.where(np.ma.getmaskarray(band), marker, np.where(data == marker, beside, data))
 
 
-def write_geotiff(path: Path, output: Output, threads: int) -> None:
-    """Write tiles, a mask if there is one, and overviews."""
-    calibration, height, width = output.calibration, output.size("Y"), output.size("X")
-    names = calibration.names
-    geo = calibration.geo or Georeference()
-    count = math.prod(output.shape) // (height * width)
-    colours = _colours(output, count)
-    nodata = calibration.nodata
-    if (
-        nodata is not None
-        and output.dtype.kind != "f"
-        and representable(nodata, output.dtype) is None
-    ):
-        nodata = None
-    tile = _TILE if max(height, width) > 2 * _TILE else 128
-    profile = {
-        "crs": None if geo.gcps else geo.crs,
-        "transform": geo.transform and rasterio.Affine(*geo.transform),
-        "dtype": output.dtype.name,
-        "nodata": nodata,
-        "photometric": "RGB" if colours[:3] == ["red", "green", "blue"] else "MINISBLACK",
-        "alpha": "YES"
-        if colours in (["gray", "alpha"], ["red", "green", "blue", "alpha"])
-        else "UNSPECIFIED",
-        "interleave": "band",
-        "tiled": True,
-        "blockxsize": tile,
-        "blockysize": tile,
-        "bigtiff": "IF_SAFER",
-    }
-    with _gdal(), rasterio.Env(GDAL_NUM_THREADS=threads):
-        with rasterio.open(path, "w", "GTiff", width, height, count, **profile) as file:
-            _describe(file, output, colours)
-            side = 3 * _TILE if count <= 4 else _TILE
-            for index, block in output.blocks(
-                output.block(Y=side, X=side, **dict.fromkeys("TZCQ", 16))
-            ):
-                window = Window.from_slices(index[names.index("Y")], index[names.index("X")])
-                bands = as_bands(block, names)
-                first = 1 + sum(
-                    part.start for name, part in zip(names, index, strict=True) if name not in "YX"
-                )
-                file.write(np.asarray(bands), list(range(first, first + len(bands))), window=window)
-                if calibration.masked and "alpha" not in colours and first == 1:
-                    file.write_mask(~np.ma.getmaskarray(bands)[0], window=window)
-            levels = max(math.ceil(math.log2(max(height, width) / 256)), 0)
-            file.build_overviews([2**level for level in range(1, levels + 1)], Resampling.average)
-        _check_complete(path)
+def _write_pixels(file: Any, image: Image, blocks: writing.Blocks, colours: list[str]) -> None:
+    calibration, own = image.calibration, _own_nodata(image)
+    names, side = calibration.names, file.block_shapes[0][0]
+    by_alpha = colours in (["gray", "alpha"], [*RGB, "alpha"]) and image.dtype.kind == "u"
+    by_alpha &= calibration.nodata is None and image.dtype.itemsize <= 2
+    needs_mask = calibration.masked and not own and not by_alpha
+    together = dict.fromkeys("TZCQ", file.count if needs_mask else 1)
+    for index, block in blocks(writing.unit(image, Y=side, X=side, **together)):
+        window = Window.from_slices(index[names.index("Y")], index[names.index("X")])
+        first = sum(part.start for name, part in zip(names, index, strict=True) if name not in "YX")
+        bands = as_bands(block, names)
+        values = writing.filled(bands, image)
+        if needs_mask:
+            missing = np.ma.getmaskarray(bands)
+            if calibration.nodata is not None:
+                missing = missing | (values == calibration.nodata)
+            # A gap in some bands only is still marked there, by nodata or NaN, if either can.
+            marked = calibration.nodata is not None or image.dtype.kind == "f"
+            file.write_mask(~(missing.all(0) if marked else missing.any(0)), window=window)
+        for at, band in enumerate(bands):
+            marker = own[first + at] if own else None
+            if calibration.masked and by_alpha and colours[first + at] == "alpha":
+                marker = 0
+            stored = values[at] if marker is None else _marked(band, marker)
+            file.write(stored, first + at + 1, window=window)
 
 
-def _check_complete(path: Path) -> None:
+def _write_sidecar(path: Path, image: Image) -> None:
+    """Add what GeoTIFF has no tag for to GDAL's own sidecar: legends, and nodata by band."""
+    own, sidecar = _own_nodata(image), path.with_name(f"{path.name}.aux.xml")
+    if not own and not any(band.get("tables") for band in _bands(image)):
+        return
+    root = ElementTree.fromstring(sidecar.read_bytes() if sidecar.exists() else "<PAMDataset/>")
+    for at, band in enumerate(_bands(image)):
+        element = ElementTree.SubElement(root, "PAMRasterBand", band=str(at + 1))
+        element.extend(map(ElementTree.fromstring, band.get("tables", ())))
+        if own and own[at] is not None:
+            ElementTree.SubElement(element, "NoDataValue").text = repr(own[at])
+    sidecar.write_bytes(ElementTree.tostring(root, "unicode").encode())
+
+
+def _check_complete(path: Path, image: Image) -> None:
     """GDAL reports a failure to write its last blocks, on closing, only to a log."""
-    import tifffile
-
     with tifffile.TiffFile(path) as file:
         for page in file.pages:
             ends = np.add(page.dataoffsets, page.databytecounts)
             if not all(page.databytecounts) or ends.max() > file.filehandle.size:
-                raise OSError("The GeoTIFF could not be written in full. Free some disk space.")
+                raise OSError(_FULL)
+    geo = image.calibration.geo
+    with rasterio.open(path) as written:
+        if geo and geo.crs and not (written.crs or written.gcps[1]):
+            raise OSError(_FULL)
+
+
+def write(path: Path, image: Image, blocks: writing.Blocks, work: Work) -> None:
+    """Write plain tiles and their overviews, then have GDAL compress them in a COG's order."""
+    calibration, height, width = image.calibration, image.size("Y"), image.size("X")
+    geo, count, colours = calibration.geo or Georeference(), _count(image), _colours(image)
+    dtype, side = writing.stored_type(image), 512 if max(height, width) > 1024 else 256
+    grey = "MINISWHITE" if calibration.inverted else "MINISBLACK"
+    layout = {"tiled": True, "blockxsize": side, "blockysize": side, "bigtiff": "IF_SAFER"}
+    if colours != ["palette"]:
+        layout["photometric"] = "RGB" if tuple(colours[:3]) == RGB else grey
+        layout["alpha"] = (
+            "YES" if colours in (["gray", "alpha"], [*RGB, "alpha"]) else "UNSPECIFIED"
+        )
+    place = {
+        "crs": None if geo.gcps and not geo.transform else geo.crs,
+        "transform": geo.transform and rasterio.Affine(*geo.transform),
+        "nodata": calibration.nodata,
+    }
+    classes = any(calibration.classes) or image.dtype.kind == "b"
+    plain = path.with_name(f"plain-{path.name}")
+    with environment(GDAL_NUM_THREADS=work.threads, GDAL_TIFF_INTERNAL_MASK=True):
+        size = width, height, count
+        with rasterio.open(
+            plain, "w", "GTiff", *size, dtype=dtype, interleave="band", **place, **layout
+        ) as file:
+            _describe(file, image, colours)
+            _write_pixels(file, image, blocks, colours)
+        _write_sidecar(plain, image)  # first, so that overviews leave out what is missing
+        with rasterio.open(plain, "r+") as file:
+            factors = [2**level for level in range(1, level_count((height, width), 256))]
+            file.build_overviews(factors, Resampling.nearest if classes else Resampling.average)
+        _check_complete(plain, image)
+        work.check()
+        try:
+            rasterio.shutil.copy(
+                *(plain, path, "GTiff"),
+                copy_src_overviews=True,
+                copy_src_mdd=True,
+                interleave="pixel" if count <= _INTERLEAVED_BANDS else "band",
+                compress="deflate",
+                zlevel=1,
+                predictor=1 if classes or dtype.kind == "c" else 3 if dtype.kind == "f" else 2,
+                **layout,
+            )
+        except rasterio._err.CPLE_BaseError as error:
+            raise OSError(f"The GeoTIFF could not be written: {error}") from error
+        for leftover in path.parent.iterdir():
+            if not leftover.name.startswith(path.name) or leftover.name.startswith(plain.name):
+                leftover.unlink()
+        _write_sidecar(path, image)
+        _check_complete(path, image)

@@ -1,6 +1,7 @@
-"""OME, ImageJ and plain TIFF, through tifffile."""
+"""Reading TIFF and the formats built on it, through tifffile."""
 
 import math
+import struct
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,56 +11,106 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC
 
-from ..core.calibration import Calibration, Output, name_unknown_axes
-from ..core.chunked import EAGER_BYTES, FileArray, Reader
+from ..core.axes import lengths
+from ..core.calibration import Axis, Calibration
+from ..core.chunked import Reader
 from ..core.image import Image
-from . import tiff_metadata
-from .photo import read_photo
+from . import gdal, imagej, notes, photo, tiff_tags
+from .reading import Unreadable, axis_names, choose, cut_short, on_demand
 
-_NODATA = 42113
-_GEO_TAGS = (33550, 33922, 34264, 34735, 42112, _NODATA, 50844)
-_BLOCK_PIXELS = 2**22
+_SIDE_IMAGES = ("Thumbnail", "Label", "Macro", "Map", "Overview")
 
 
-def is_geotiff(path: Path) -> bool:
-    """Whether GDAL's tags describe it, and no microscope's metadata does."""
-    with tifffile.TiffFile(path) as file:
-        tags = file.pages.first.tags
-        own = (
-            file.is_ome
-            or file.is_imagej
-            or (file.is_shaped and not any(code in tags for code in _GEO_TAGS[:4]))
+def _open(path: Path, omexml: str | None = None) -> tifffile.TiffFile:
+    # Other files carry Zeiss's tag too, without an LSM's structure.
+    is_lsm = None if path.suffix.lower() == ".lsm" else False
+    return tifffile.TiffFile(path, omexml=omexml, is_lsm=is_lsm)
+
+
+def _open_reader(path: Path, omexml: str | None, series: int, level: int) -> Reader:
+    file = _open(path, omexml)
+    chosen: Any = file.series[series].levels[level]
+    offset, holder = chosen.dataoffset, chosen.keyframe.parent
+    stored = chosen.dtype.newbyteorder(holder.byteorder)
+    file.close()
+    arrays: list[Any] = []
+
+    def read(index: tuple[slice, ...]) -> np.ndarray:
+        if _is_mappable(chosen):  # mapped afresh, so that what was read does not stay in memory
+            mapped = np.memmap(holder.filehandle.path, stored, "r", offset, chosen.shape)
+            return np.array(mapped[index], chosen.dtype)
+        file.filehandle.open()
+        try:
+            if lengths(index) == chosen.shape:
+                return chosen.asarray()
+            if not arrays:
+                import zarr
+
+                arrays.append(zarr.open_array(chosen.aszarr(level=0), mode="r"))
+            return arrays[0][index]
+        finally:
+            file.filehandle.close()
+
+    return read
+
+
+def _is_mappable(series: Any) -> bool:
+    return series.dataoffset is not None and not series.is_multifile and series.transform is None
+
+
+def _pixels(path: Path, omexml: str | None, series: Any, number: int, nodata: Any) -> list[Any]:
+    """Each level of a series."""
+    levels = []
+    for at, level in enumerate(series.levels):
+        if level.axes != series.axes or level.dtype != series.dtype:
+            continue
+        page = level.keyframe
+        chunk = {"Y": page.tilelength or page.rowsperstrip, "X": page.tilewidth or page.imagewidth}
+        chunk["S"] = page.samplesperpixel
+        chunks = None if _is_mappable(level) else [chunk.get(name, 1) for name in level.axes]
+        opener = partial(_open_reader, path, omexml, number, at)
+        levels.append(on_demand(path, opener, level.shape, level.dtype, chunks, nodata))
+    return levels
+
+
+def _pages(series: Any) -> list[Any]:
+    """The pages that must be looked at. One stands for planes that follow it in one run."""
+    return [series.keyframe] if _is_mappable(series) else list(series.pages)
+
+
+def _declared_planes(file: Any) -> int:
+    if file.is_imagej:
+        return int(file.imagej_metadata.get("images", 1)) // file.pages.first.samplesperpixel
+    shape = tuple(file.shaped_metadata[0].get("shape", ())) if file.shaped_metadata else ()
+    page = file.pages.first
+    return math.prod(shape) // page.size if shape[-page.ndim :] == page.shape else 1
+
+
+def check_whole(path: Path, file: Any, series: Any) -> None:
+    """Refuse a file that tifffile or GDAL would read only a part of, or fill up with zeros."""
+    if any(page is None for page in _pages(series)):
+        raise Unreadable(
+            f"{path.name} is truncated, or has planes in files that are missing. "
+            "Put all its files, whole, in one folder."
         )
-        return not own and (any(code in tags for code in _GEO_TAGS))
+    for page in _pages(series):
+        ends = np.add(page.dataoffsets, page.databytecounts[: len(page.dataoffsets)])
+        end = series.dataoffset + series.nbytes if _is_mappable(series) else ends.max(initial=0)
+        if not len(ends) or end > page.parent.filehandle.size:
+            raise cut_short(path)
+    planes = series.size // series.keyframe.size
+    if not _is_mappable(series) and len(series.pages) < planes:
+        raise cut_short(path)
+    if series.kind in ("generic", "uniform", "shaped"):
+        if sum(one.size for one in file.series) < _declared_planes(file) * file.pages.first.size:
+            raise cut_short(path)
+        file.filehandle.seek(file.pages.next_page_offset)
+        link = file.filehandle.read(file.tiff.offsetsize).ljust(file.tiff.offsetsize, b"\0")
+        if struct.unpack(file.tiff.offsetformat, link)[0] >= file.filehandle.size - 8:
+            raise cut_short(path)
 
 
-def _open_reader(path: Path, series: int) -> Reader:
-    chosen: Any = tifffile.TiffFile(path).series[series]
-    if chosen.dataoffset is None:
-        import zarr
-
-        return zarr.open_array(chosen.aszarr(level=0), mode="r").__getitem__  # type: ignore[return-value]
-    chosen.parent.close()
-    stored = chosen.dtype.newbyteorder(chosen.parent.byteorder)
-    # Mapped afresh each time, so that what was read does not stay in this process's memory.
-    return lambda index: np.array(
-        np.memmap(path, stored, "r", chosen.dataoffset, chosen.shape)[index], chosen.dtype
-    )
-
-
-def _choose_series(file: tifffile.TiffFile, series: int | None) -> int:
-    full = [at for at, one in enumerate(file.series) if not one.keyframe.subfiletype & 5] or [0]
-    if series is None and len(full) == 1:
-        return full[0]
-    if series is None or not 0 <= series < len(file.series):
-        raise ValueError(
-            f"{file.filename} holds {len(file.series)} separate image(s). "
-            f"Choose a series from 0 to {len(file.series) - 1}."
-        )
-    return series
-
-
-def _axis_names(file: Any, series: Any) -> str:
+def _axes(file: Any, series: Any) -> list[Axis]:
     """Samples are colour only where the file says so, and channels otherwise."""
     page = series.keyframe
     colours = 3 if page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) else 1
@@ -68,157 +119,100 @@ def _axis_names(file: Any, series: Any) -> str:
     in_colour &= not (
         file.is_shaped and page.planarconfig == 2 and "axes" not in file.shaped_metadata[0]
     )
-    names = (
-        series.axes if in_colour else series.axes.replace("S", "Q" if "C" in series.axes else "C")
+    codes = series.axes
+    if not in_colour:
+        codes = codes.replace("S", "Q" if "C" in codes else "C")
+    if series.kind == "lsm" and "Y" not in codes:  # a section or a line scan
+        codes = codes.replace(codes.replace("C", "")[-2], "Y")
+    labels = (None if code in "QI" else tifffile.TIFF.AXES_NAMES.get(code) for code in codes)
+    named = zip(axis_names(codes), labels, strict=True)
+    return [Axis(name, label=label if name == "Q" else None) for name, label in named]
+
+
+def _as_picture(path: Path, file: Any, series: Any, image: Image) -> Image:
+    """Bits as grey, and palettes, inks and premultiplied alpha as the colours that they show."""
+    page, (data, calibration) = series.keyframe, image
+    unusual = (
+        page.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB)
+        or (page.extrasamples == (1,) and page.bitspersample == 8)
+        or (page.photometric == PHOTOMETRIC.YCBCR and page.compression != 7)
     )
-    return "".join(
-        name if name in "TZCYXS" and name not in names[at + 1 :] else "Q"
-        for at, name in enumerate(names)
-    )
-
-
-def _pixels(path: Path, index: int, series: Any) -> Any:
-    if any(page is None for page in series.pages[: 1 if series.dataoffset else None]):
-        raise ValueError(
-            f"{path.name} has planes in files that are missing. Put all its files in one folder."
-        )
-    if series.nbytes <= EAGER_BYTES:
-        return series.asarray()
-    page = series.keyframe
-    chunk = dict(
-        zip(
-            "YX",
-            (page.tilelength or page.rowsperstrip, page.tilewidth or page.imagewidth),
-            strict=True,
-        )
-    )
-    chunk["S"] = page.samplesperpixel
-    chunks = None if series.dataoffset else tuple(chunk.get(name, 1) for name in series.axes)
-    return FileArray(
-        partial(_open_reader, path.absolute(), index), series.shape, series.dtype, chunks
-    )
-
-
-def read_tiff(path: Path, series: int | None) -> Image:
-    """One series at full resolution."""
-    with tifffile.TiffFile(path) as file:
-        index = _choose_series(file, series)
-        chosen: Any = file.series[index]
-        page, names = chosen.keyframe, _axis_names(file, chosen)
-        unusual = page.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB) or (
-            page.extrasamples == (1,) and page.bitspersample == 8
-        )
-        if len(chosen.pages) == 1 and (
-            unusual or (page.photometric == PHOTOMETRIC.YCBCR and page.compression != 7)
-        ):
-            data = read_photo(path).data
-            return Image(data, Calibration(tiff_metadata.read_resolution(page, "YXS", {})))
-        data, inverted = _pixels(path, index, chosen), page.photometric == PHOTOMETRIC.MINISWHITE
-        if data.dtype == bool:
-            data, inverted = (chosen.asarray() != inverted) * np.uint8(255), False
-        elif page.photometric == PHOTOMETRIC.PALETTE and not (file.is_imagej or file.is_ome):
-            # In a microscope's file a palette only tints intensities; elsewhere it is the picture.
-            table = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-            data, names = table.astype(np.uint8)[chosen.asarray()], names + "S"
-        if chosen.kind == "ome":
-            calibration = tiff_metadata.read_ome(file.ome_metadata or "", index, names)
-        elif file.is_imagej:
-            calibration = tiff_metadata.read_imagej(page, names, file.imagej_metadata or {})
-        else:
-            calibration = Calibration(
-                tiff_metadata.read_resolution(page, names, {}),
-                "ome-tiff" if file.is_ome else "tiff",
-            )
-        nodata = page.tags.valueof(_NODATA)
-        return Image(data, replace(calibration, nodata=nodata and float(nodata), inverted=inverted))
-
-
-def check_tiff(kind: str, output: Output) -> None:
-    """Refuse what this kind of TIFF cannot hold."""
-    dtype = output.dtype.name
-    if kind == "ome-tiff" and dtype in ("int64", "uint64", "float16"):
-        raise ValueError(f"OME-TIFF cannot hold {dtype} pixels. Choose another dtype, or OME-Zarr.")
-    if kind == "imagej" and dtype not in (
-        ("uint8",) if output.size("S") > 1 else ("uint8", "uint16", "int16", "float32")
-    ):
-        raise ValueError(f"ImageJ TIFF cannot hold these {dtype} pixels. Write an .ome.tif.")
-    if kind == "imagej" and output.size("S") not in (1, 3):
-        raise ValueError("ImageJ TIFF cannot hold alpha. Write an .ome.tif.")
-    if kind != "tiff":
-        name_unknown_axes(output.calibration.names, "This kind of TIFF")
-
-
-def _options(kind: str, output: Output) -> tuple[list[int], dict[str, Any]]:
-    """The order of the axes in the file, and tifffile's options."""
-    calibration, names = output.calibration, output.calibration.names
-    if kind != "tiff":
-        names = name_unknown_axes(names, kind)
-    ranks = (
-        "TZCYXS"
-        if kind == "imagej"
-        else names
-        if kind == "tiff"
-        else names.translate(str.maketrans("", "", "YXS")) + "YXS"
-    )
-    order = sorted(
-        range(len(names)), key=lambda axis: ranks.index(names[axis]) if kind != "tiff" else axis
-    )
-    if kind == "tiff" and names[-1] not in "XS":  # channels stored as samples become planes
-        order = [order[-1], *order[:-1]]
-    axes = [calibration.axes[axis]._replace(name=names[axis]) for axis in order]
-    names = "".join(axis.name for axis in axes)
-    shape = tuple(output.shape[a] for a in order)
-    samples = output.size("S")
-    options: dict[str, Any] = {
-        "shape": shape,
-        "dtype": output.dtype.newbyteorder("="),
-        "photometric": "rgb"
-        if samples > 2
-        else "miniswhite"
-        if calibration.inverted
-        else "minisblack",
-        "planarconfig": None if samples == 1 else "contig" if names[-1] == "S" else "separate",
-        "extrasamples": ["unassalpha"] if samples in (2, 4) else None,
-        "rowsperstrip": None if kind == "imagej" else max(2**18 // output.size("X"), 1),
-        "bigtiff": kind != "imagej" and math.prod(shape) * output.dtype.itemsize > 2**32 - 2**26,
-        "extratags": []
-        if calibration.nodata is None
-        else [(_NODATA, "s", 0, f"{calibration.nodata:.17g}", True)],
-        "ome": kind == "ome-tiff",
-        "imagej": kind == "imagej",
-        **tiff_metadata.resolution(calibration, kind == "imagej"),
-    }
-    if kind == "imagej":
-        options["metadata"] = tiff_metadata.imagej_metadata(output, axes, shape)
-    elif kind == "ome-tiff":
-        options["metadata"] = tiff_metadata.ome_metadata(
-            output._replace(calibration=replace(calibration, axes=tuple(axes)), shape=shape),
-            names,
-            shape,
-        )
+    axes = calibration.axes
+    if unusual and series.size == page.size:
+        data = photo.read(path, None).data
+        return Image(data, Calibration((calibration.axis("Y"), calibration.axis("X"), Axis("S"))))
+    if data.dtype == bool:
+        data = (data[()] != calibration.inverted) * np.uint8(255)
+    elif page.photometric == PHOTOMETRIC.PALETTE and calibration.flavour == "tiff":
+        # In a microscope's file a palette only tints intensities; elsewhere it is the picture.
+        table = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+        data, axes = table.astype(np.uint8)[data[()]], (*axes, Axis("S"))
     else:
-        options["metadata"] = {"axes": names, "sparse_sr": output.record}
-    return order, options
+        return image
+    calibration = replace(calibration, axes=axes, inverted=False, bits=None)
+    return replace(image, data=data, calibration=calibration, levels=())
 
 
-def write_tiff(kind: str, path: Path, output: Output) -> None:
-    """Lay out an uncompressed file, which every reader opens, and fill it band by band."""
-    order, options = _options(kind, output)
-    shape = options["shape"]
-    dtype = options["dtype"]
-    rows = order.index(output.calibration.names.index("Y"))
-    offset = (tifffile.imwrite(path, returnoffset=True, **options) or (0, 0))[0]
-    block = list(
-        output.block(Y=max(_BLOCK_PIXELS // output.size("X") // 24, 16) * 24, X=output.size("X"))
-    )
-    if stacks := [axis for axis, name in enumerate(output.calibration.names) if name not in "YXS"]:
-        longest = max(stacks, key=output.shape.__getitem__)
-        block[longest] = min(max(_BLOCK_PIXELS // 2 // math.prod(block), 1), output.shape[longest])
-    with path.open("rb+") as file:
-        for index, pixels in output.blocks(tuple(block)):
-            corner = [index[axis].start for axis in order]
-            planes = np.asarray(pixels).transpose(order)
-            for plane in np.ndindex(planes.shape[:rows]):
-                first = np.add(corner, plane + (0,) * (len(shape) - rows))
-                file.seek(offset + int(np.ravel_multi_index(tuple(first), shape)) * dtype.itemsize)
-                file.write(np.ascontiguousarray(planes[plane], dtype).data)
+def read(path: Path, series: int | str | None) -> Image:
+    """One series, with its stored levels. GDAL reads it if it is a georeferenced raster."""
+    root, omexml, described = path, None, [path]
+    if path.suffix.lower() == ".ome" or _is_ome_part(path):
+        from .ome import find_set
+
+        root, omexml, companion = find_set(path)
+        described += [root, companion]
+    with _open(root, omexml) as file:
+        main = [
+            at
+            for at, one in enumerate(file.series)
+            if not one.keyframe.subfiletype & 5
+            and (one.kind == "ome" or one.name not in _SIDE_IMAGES)
+        ] or [0]
+        own = [at for at in main if file.series[at].keyframe.parent.filename == path.name]
+        first: Any = file.series[main[0]]
+        if ".ome." in path.name.lower() and 270 not in first.keyframe.tags and len(file.pages) > 1:
+            raise cut_short(path)  # its description, which comes last, is gone
+        marks = gdal.marks(root)
+        if _is_raster(file, first, marks):
+            for at in main:
+                check_whole(path, file, file.series[at])
+            return gdal.read(path, series)
+        if series is None and len(own) == 1:  # of a set's images, the one that is in this file
+            number = own[0]
+        else:
+            number = main[choose(path, [file.series[at].name for at in main], series)]
+        chosen: Any = file.series[number]
+        check_whole(path, file, chosen)
+        calibration, noted = _calibration(file, number, _axes(file, chosen))
+        calibration = marks.applied(calibration)
+        data, *levels = _pixels(root, omexml, chosen, number, calibration.nodata)
+        files = [Path(page.parent.filehandle.path) for page in _pages(chosen)]
+        image = Image(data, calibration, tuple(levels), files=(*described, *files, *marks.files))
+        return notes.restore(_as_picture(path, file, chosen, image), noted)
+
+
+def _is_ome_part(path: Path) -> bool:
+    with _open(path) as file:
+        return bool(file.is_ome and "BinaryOnly" in (file.ome_metadata or ""))
+
+
+def _is_raster(file: Any, series: Any, marks: gdal.Marks) -> bool:
+    """Whether GDAL knows more of it than a microscope's description does."""
+    if series.kind not in ("generic", "uniform", "shaped", "imagej"):
+        return False
+    if file.is_imagej or file.is_shaped:
+        return marks.is_raster and series.size == series.keyframe.size
+    return marks.is_raster or marks.nodata is not None or 42112 in series.keyframe.tags
+
+
+def _calibration(file: Any, number: int, axes: list[Axis]) -> tuple[Calibration, Any]:
+    """A series' calibration, and the notes that this package left with it."""
+    series = file.series[number]
+    calibration, noted = tiff_tags.calibration(file, series, axes)
+    if file.is_ome and series.kind in ("ome", "mmstack"):
+        from . import ome
+
+        return ome.from_tiff(file, number, calibration)
+    if file.is_imagej:
+        return imagej.calibration(file.imagej_metadata, series, calibration)
+    return calibration, noted

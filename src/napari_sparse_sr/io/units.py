@@ -1,46 +1,54 @@
-"""Units, by their OME-Zarr names, and as the other formats spell them."""
+"""Units, by the names that pint and OME-Zarr share."""
 
-from typing import NamedTuple
+from functools import cache
+from typing import Any
 
-
-class _Unit(NamedTuple):
-    ome: str
-    imagej: str
-    metres: float | None = None
-    others: tuple[str, ...] = ()
-
-
-UNITS = {
-    "picometer": _Unit("pm", "pm", 1e-12),
-    "angstrom": _Unit("Å", "angstrom", 1e-10, ("\\u00C5", "Å")),
-    "nanometer": _Unit("nm", "nm", 1e-9),
-    "micrometer": _Unit("µm", "um", 1e-6, ("micron", "microns", "μm", "\\u00B5m")),
-    "millimeter": _Unit("mm", "mm", 1e-3),
-    "centimeter": _Unit("cm", "cm", 1e-2),
-    "inch": _Unit("in", "inch", 0.0254, ("inches",)),
-    "foot": _Unit("ft", "foot", 0.3048),
-    "meter": _Unit("m", "meter", 1.0, ("metre",)),
-    "kilometer": _Unit("km", "km", 1e3),
-    "nanosecond": _Unit("ns", "ns"),
-    "microsecond": _Unit("µs", "us", None, ("μs", "\\u00B5s")),
-    "millisecond": _Unit("ms", "ms", None, ("msec",)),
-    "second": _Unit("s", "sec", None, ("seconds",)),
-    "minute": _Unit("min", "min", None, ("minutes",)),
-    "hour": _Unit("h", "hr", None, ("hours",)),
-    "day": _Unit("d", "day"),
+# Loading pint takes half as long as a whole small run, so the commonest units do without it.
+_USUAL = {"micrometer": 1e-6, "nanometer": 1e-9, "meter": 1.0, "centimeter": 0.01, "inch": 0.0254}
+_SPELLINGS = {
+    **dict.fromkeys(["um", "µm", "μm", "micron", "microns", "\\u00B5m"], "micrometer"),
+    **dict.fromkeys(["s", "sec", "second"], "second"),
+    **dict.fromkeys(["m", "metre"], "meter"),
+    "nm": "nanometer",
+    "\\u00C5": "angstrom",
+    "\\u00B5s": "microsecond",
 }
-_NAMES = {
-    text: name for name, unit in UNITS.items() for text in (unit.ome, unit.imagej, *unit.others)
-}
+
+
+@cache
+def _parsed(text: str) -> Any:
+    import pint
+
+    try:
+        return pint.get_application_registry().Unit(text) if text.isidentifier() else None
+    except (pint.PintError, ValueError):
+        return None
 
 
 def unit_name(text: object) -> str | None:
     """A unit's name, as given if it is unknown, or `None` for pixels."""
-    if text is None or str(text).strip() in ("", "pixel", "pixels", "dimensionless"):
+    name = "" if text is None else str(text).strip()
+    if name.lower() in ("", "pixel", "pixels", "px", "dimensionless", "unknown"):
         return None
-    return _NAMES.get(str(text), str(text))
+    if name in _USUAL or name in _SPELLINGS:
+        return _SPELLINGS.get(name, name)
+    return name if (unit := _parsed(name)) is None else f"{unit:D}"
+
+
+def ratio(unit: str | None, other: str | None) -> float | None:
+    """How many of `other` one `unit` is; `None` unless both measure the same thing."""
+    if unit is None or other is None:
+        return None
+    if unit == other:
+        return 1.0
+    if unit in _USUAL and other in _USUAL:
+        return float(f"{_USUAL[unit] / _USUAL[other]:.15g}")
+    one, two = _parsed(unit), _parsed(other)
+    if one is None or two is None or not one.is_compatible_with(two):
+        return None
+    return float((1 * one).m_as(two))
 
 
 def metres(name: str | None) -> float | None:
     """A unit's length, if it is one."""
-    return UNITS[name].metres if name in UNITS else None
+    return ratio(name, "meter")
