@@ -1,4 +1,4 @@
-"""The start of every method: linear features of the window around each input pixel."""
+"""The start of the papers' methods: linear features of the window around each input pixel."""
 
 from typing import NamedTuple
 
@@ -11,11 +11,11 @@ from ..simd.linalg import GROUP, add_to_block, empty_block, store_block
 from ..simd.vector import load, poke
 
 
-class Reading(NamedTuple):
-    """What features are made from.
+class Differences(NamedTuple):
+    """The first differences of planes, from which features are made.
 
-    Reading the steps between pixels, not their values, makes features blind to any offset,
-    exactly zero on flat ground, and float32 whatever the image's precision.
+    Reading them in place of the pixels makes features blind to any offset, exactly zero on flat
+    ground, and float32 whatever the image's type.
     """
 
     steps: np.ndarray  # (n * h + 1, w, 2), across and down; a group of pixels may overrun a row
@@ -23,7 +23,7 @@ class Reading(NamedTuple):
     context: np.ndarray  # (n, h * scale, w * scale): the detail that earlier stages found
 
     @classmethod
-    def of(cls, planes: np.ndarray, context: np.ndarray | None = None) -> "Reading":
+    def of(cls, planes: np.ndarray, context: np.ndarray | None = None) -> "Differences":
         """Of planes (n, h, w), and of the detail found so far if there is any."""
         count, height, width = planes.shape
         steps = np.zeros((count * height + 1, width, 2), np.float32)
@@ -66,10 +66,10 @@ class Taps(NamedTuple):
         rows = np.concatenate([across.reshape(-1, count), down, context.reshape(-1, count)])
         return cls(np.array(places), fine, padded(rows, LANES))
 
-    def laid_on(self, reading: Reading) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The taps as flat offsets into a reading's two arrays, and their matrix."""
-        steps = self.on_steps @ (2 * reading.steps.shape[1], 2, 1)
-        return steps, self.on_context @ (reading.context.shape[2], 1), self.matrix
+    def laid_on(self, differences: Differences) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The taps as flat offsets into the differences and their context, and their matrix."""
+        steps = self.on_steps @ (2 * differences.steps.shape[1], 2, 1)
+        return steps, self.on_context @ (differences.context.shape[2], 1), self.matrix
 
 
 def _on_steps(weights: np.ndarray) -> np.ndarray:
@@ -81,51 +81,49 @@ def _on_steps(weights: np.ndarray) -> np.ndarray:
 
 @step
 def project_row(
-    reading: Reading, n: int, y: int, left: int, count: int, taps: tuple, out: np.ndarray
+    differences: Differences, anchors: Box, row: int, taps: tuple, out: np.ndarray
 ) -> int:
-    """The features of `count` pixels, rounded up to 8. Returns the first one's flat index."""
+    """The features of a row of `anchors`, counted through all planes, for whole groups of pixels.
+
+    Returns the first pixel's flat index.
+    """
     on_steps, on_context, matrix = taps
-    columns, width = reading.steps.shape[1], matrix.shape[1]
-    scale = reading.context.shape[2] // columns
-    first = (n * reading.height + y) * columns + left
+    (n, y), left = divmod(row, anchors.bottom - anchors.top), anchors.left
+    columns, width = differences.steps.shape[1], matrix.shape[1]
+    scale = differences.context.shape[2] // columns
+    first = (n * differences.height + anchors.top + y) * columns + left
     corner = ((first - left) * scale + left) * scale
-    for x in range(0, count, GROUP):
+    for x in range(0, anchors.right - left, GROUP):
         for column in range(0, width, LANES):
             sums, at = empty_block(), column
             for offset in on_steps:
                 sums = add_to_block(
-                    sums, reading.steps, 2 * (first + x) + offset, 2, load(matrix, at)
+                    sums, differences.steps, 2 * (first + x) + offset, 2, load(matrix, at)
                 )
                 at += width
             for offset in on_context:
                 sums = add_to_block(
-                    sums, reading.context, corner + x * scale + offset, scale, load(matrix, at)
+                    sums, differences.context, corner + x * scale + offset, scale, load(matrix, at)
                 )
                 at += width
             store_block(sums, out, x * width + column, width)
     return first
 
 
-def project(reading: Reading, taps: Taps, anchors: Box) -> np.ndarray:
+def project(differences: Differences, taps: Taps, anchors: Box) -> np.ndarray:
     """The features, shape (n, h, w, padded), of the pixels in `anchors`."""
     height, width = anchors.shape
     out = aligned_zeros(
-        len(reading.steps) // reading.height, height, round_up(width, GROUP), taps.matrix.shape[1]
+        len(differences.steps) // differences.height,
+        height,
+        round_up(width, GROUP),
+        taps.matrix.shape[1],
     )
-    _project(reading, anchors, taps.laid_on(reading), out)
+    _project(differences, anchors, taps.laid_on(differences), out.reshape(-1, *out.shape[2:]))
     return out[:, :, :width]
 
 
 @kernel
-def _project(reading: Reading, anchors: Box, taps: tuple, out: np.ndarray) -> None:
-    for n in range(len(out)):
-        for y in range(out.shape[1]):
-            project_row(
-                reading,
-                n,
-                anchors.top + y,
-                anchors.left,
-                anchors.right - anchors.left,
-                taps,
-                out[n, y],
-            )
+def _project(differences: Differences, anchors: Box, taps: tuple, out: np.ndarray) -> None:
+    for row in range(len(out)):
+        project_row(differences, anchors, row, taps, out[row])

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..kernels.anchored import sweep
-from ..kernels.patches import Assembly, banded, fold
-from ..kernels.screening import Screen
+from ..kernels.anchored import regress
+from ..kernels.patches import Assembly, banded
 from ..kernels.tables import Tables
-from ..kernels.taps import Reading, Taps
+from ..kernels.taps import Differences, Taps
+from ..sparse.codes import Dictionary
 from .base import Arrays, Enlarger, Window
 from .omp import atoms, check, low_atoms
 from .parameters import AnrParameters
@@ -37,13 +37,12 @@ def prepare(arrays: Arrays, scale: int, parameters: AnrParameters) -> Enlarger:
         found = regressors(low, high, parameters.neighbours, parameters.ridge)
     else:
         found = ridge_projection(low, high, parameters.ridge)[None]
-    screen = Screen.of(low[: len(found)])
+    anchors = Dictionary(low[: len(found)])
     taps, tables = Taps.of(arrays["filters"]), Tables.of(banded(found, span))
 
     def detail(window: Window) -> np.ndarray:
-        anchors, canvas = window.anchors(span // 2), window.canvas(scale)
-        assembly = Assembly.on(canvas, scale, span, anchors, window.plane)
-        sweep(Reading.of(window.planes), None, anchors, taps, screen, tables, assembly)
-        return window.cells(fold(canvas, window.plane, scale, span // 2), scale)
+        assembly = Assembly.of(len(window.planes), window.wanted, window.plane, scale, span)
+        regress(Differences.of(window.planes), taps, anchors, tables, assembly)
+        return assembly.cells
 
     return Enlarger(detail, halo + span // 2, 768 // scale)

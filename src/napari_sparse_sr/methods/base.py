@@ -9,7 +9,6 @@ import numpy as np
 
 from ..core.box import Box, turned
 from ..core.work import Work
-from ..imaging.cells import to_cells
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -23,26 +22,12 @@ class Window(NamedTuple):
     plane: Box  # the whole plane, in the window's coordinates
     work: Work
 
-    def anchors(self, margin: int) -> Box:
-        """The plane's pixels within `margin` of the wanted ones."""
-        return self.wanted.grow(margin, self.plane)
-
     def turned(self, turn: int) -> "Window":
         """The window in one of its 8 flips and turns."""
         planes = turned(self.planes, turn).copy()
         precision = None if self.precision is None else turned(self.precision, turn).copy()
         wanted, plane = (box.turned(turn, self.planes.shape) for box in (self.wanted, self.plane))
         return Window(planes, precision, wanted, plane, self.work)
-
-    def canvas(self, scale: int) -> np.ndarray:
-        """Zeroed fine planes that cover the window."""
-        count, height, width = self.planes.shape
-        return np.zeros((count, height * scale, width * scale), np.float32)
-
-    def cells(self, canvas: np.ndarray, scale: int) -> np.ndarray:
-        """The wanted part of a canvas, as cells."""
-        whole = Box(0, 0, *self.planes.shape[1:])
-        return to_cells(self.wanted.of(canvas, whole, scale), (scale, scale))
 
 
 class Enlarger(NamedTuple):

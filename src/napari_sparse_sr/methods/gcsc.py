@@ -3,11 +3,10 @@
 import numpy as np
 
 from ..core.work import SERIAL, Work
-from ..kernels.patches import Assembly, banded, fold, overlap_add
-from ..kernels.taps import Reading, Taps, project
+from ..kernels.patches import Assembly, banded, overlap_add
+from ..kernels.taps import Differences, Taps, project
 from ..simd.arrays import aligned_zeros
-from ..simd.jit import kernel
-from ..sparse.codes import Dictionary, combine_dense, unit_rows
+from ..sparse.codes import Codes, Dictionary, unit_rows
 from ..sparse.elastic_net import elastic_net
 from ..sparse.neighbours import NeighbourIndex, similarity_weights
 from . import gradients
@@ -15,6 +14,7 @@ from .base import Arrays, Enlarger, Window, expect, length
 from .parameters import GcscParameters
 
 SPAN = 3
+_SAMPLE = 1000  # training patches that tell how to guess a residual
 
 
 class Coder:
@@ -24,43 +24,33 @@ class Coder:
         self.parameters = parameters
         self.dictionary = Dictionary(arrays["low_atoms"])
         self._index = NeighbourIndex(arrays["features"])
-        self._codes = (
-            np.concatenate([[0], np.cumsum(arrays["code_lengths"], dtype=np.int64)]),
-            arrays["code_indices"].astype(np.int32),
-            arrays["code_values"].astype(np.float32),
+        self._codes = Codes.of(
+            arrays["code_lengths"], arrays["code_indices"], arrays["code_values"]
         )
+        self._unexplained = self._unexplained_shares(arrays["features"][:_SAMPLE].astype(float))
 
-    def centres(self, signals: np.ndarray, work: Work = SERIAL) -> np.ndarray:
+    def _unexplained_shares(self, signals: np.ndarray) -> np.ndarray:
+        """How much of each feature the first training patches' codes leave in their residuals.
+
+        That predicts a new patch's residual far better than its neighbour's in the image does.
+        """
+        explained = self._codes.part(slice(0, len(signals))).times(self.dictionary.rows)
+        residuals = signals - explained[:, : signals.shape[1]]
+        shares = (residuals * signals).sum(axis=0) / (np.square(signals).sum(axis=0) + 1e-30)
+        return shares.clip(0, 1).astype(np.float32)
+
+    def centres(self, signals: np.ndarray, work: Work = SERIAL) -> Codes:
         """`W m_i`: the nearest training patches' codes, weighted by Eq. 3."""
-        centres = aligned_zeros(len(signals), self.dictionary.columns.shape[1])
-        if self.parameters.alpha:
-            nearest, distances = self._index.query(signals, self.parameters.neighbours, work)
-            weights = similarity_weights(distances, self.parameters.bandwidth)
-            _mix_codes(nearest, weights, *self._codes, centres)
-        return centres
+        if not self.parameters.alpha:
+            return Codes.zeros(len(signals))
+        nearest, distances = self._index.query(signals, self.parameters.neighbours, work)
+        return self._codes.mixed(nearest, similarity_weights(distances, self.parameters.bandwidth))
 
-    def __call__(self, signals: np.ndarray, work: Work) -> np.ndarray:
-        """The codes, stored densely."""
+    def __call__(self, signals: np.ndarray, work: Work) -> Codes:
+        """The signals' codes."""
         penalty, alpha = self.parameters.penalty, self.parameters.alpha
-        return elastic_net(
-            signals, self.dictionary, penalty, alpha, self.centres(signals, work), work
-        )
-
-
-@kernel
-def _mix_codes(
-    nearest: np.ndarray,
-    weights: np.ndarray,
-    starts: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for row in range(len(nearest)):
-        for rank in range(nearest.shape[1]):
-            patch = nearest[row, rank]
-            for term in range(starts[patch], starts[patch + 1]):
-                out[row, indices[term]] += weights[row, rank] * values[term]
+        centres, guesses = self.centres(signals, work), signals * self._unexplained
+        return elastic_net(signals, self.dictionary, penalty, alpha, centres, work, guesses)
 
 
 def check(arrays: Arrays, scale: int, parameters: GcscParameters) -> None:
@@ -103,9 +93,10 @@ def prepare(arrays: Arrays, scale: int, parameters: GcscParameters) -> Enlarger:
 
     def detail(window: Window) -> np.ndarray:
         # A sparser grid is not its own mirror image, so it runs on past the edge, unfolded.
-        anchors = window.anchors(1) if stride == 1 else window.wanted.grow(1)
-        reading, canvas = Reading.of(window.planes), window.canvas(scale)
-        features = project(reading, taps, anchors)[..., : coder.dictionary.dimension]
+        count, differences = len(window.planes), Differences.of(window.planes)
+        assembly = Assembly.of(count, window.wanted, window.plane, scale, SPAN, folded=stride == 1)
+        anchors = assembly.anchors
+        features = project(differences, taps, anchors)[..., : coder.dictionary.dimension]
         patches = aligned_zeros(*features.shape[:3], high.shape[1])
         grid = (
             slice(None),
@@ -114,16 +105,15 @@ def prepare(arrays: Arrays, scale: int, parameters: GcscParameters) -> Enlarger:
         signals, lengths = unit_rows(features[grid].reshape(-1, features.shape[3]))
         found = aligned_zeros(len(signals), high.shape[1])
         varied = np.flatnonzero(lengths)
-        for at in range(0, len(varied), 512):
-            chosen = varied[at : at + 512]
-            part = aligned_zeros(len(chosen), high.shape[1])
-            combine_dense(coder(signals[chosen], window.work), high, part)
+        for at in range(0, len(varied), 1024):
+            chosen = varied[at : at + 1024]
+            part = coder(signals[chosen], window.work).times(high)
             found[chosen] = part * lengths[chosen, None]
         patches[grid] = found.reshape(patches[grid].shape)
         if smooth is not None:
-            patches[grid] -= project(reading, smooth, anchors)[grid]
-        overlap_add(patches, Assembly.on(canvas, scale, SPAN, anchors, window.plane))
-        return window.cells(fold(canvas, window.plane, scale, 1) if stride == 1 else canvas, scale)
+            patches[grid] -= project(differences, smooth, anchors)[grid]
+        overlap_add(patches.reshape(-1, *patches.shape[2:]), assembly)
+        return assembly.cells
 
     return Enlarger(detail, side // 2 + 1, 480 // scale)
 

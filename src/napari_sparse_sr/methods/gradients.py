@@ -3,12 +3,18 @@
 import numpy as np
 
 from ..imaging.resample import bicubic
-from ..kernels.patches import from_cells, to_cells
 
 
 def window_side(span: int) -> int:
     """The input pixels that a patch's features can read: the filters reach 1, and bicubic 2."""
     return span + 6
+
+
+def in_cell_order(image: np.ndarray, scale: int) -> np.ndarray:
+    """Regroup (..., h * scale, w * scale) as (..., h, w, scale**2), the order of a stored patch."""
+    *others, height, width = image.shape
+    split = image.reshape(*others, height // scale, scale, width // scale, scale)
+    return split.swapaxes(-3, -2).reshape(*others, height // scale, width // scale, scale**2)
 
 
 def _impulse_responses(span: int, zoom: int) -> np.ndarray:
@@ -33,7 +39,7 @@ def gradient_operator(span: int, zoom: int) -> np.ndarray:
 def mean_removed_bicubic(span: int, scale: int) -> np.ndarray:
     """The matrix (window pixels, patch values) that gives a bicubic patch less its mean."""
     patch = slice(3 * scale, (3 + span) * scale)
-    values = to_cells(_impulse_responses(span, scale)[:, patch, patch], scale)
+    values = in_cell_order(_impulse_responses(span, scale)[:, patch, patch], scale)
     values = values.reshape(len(values), -1)
     return values - values.mean(axis=1, keepdims=True)
 
@@ -41,4 +47,5 @@ def mean_removed_bicubic(span: int, scale: int) -> np.ndarray:
 def as_images(patches: np.ndarray, scale: int) -> np.ndarray:
     """Patches in cell order as square images."""
     span = round(patches.shape[1] ** 0.5) // scale
-    return from_cells(patches.reshape(-1, span, span, scale**2), scale)
+    split = patches.reshape(-1, span, span, scale, scale)
+    return split.swapaxes(2, 3).reshape(-1, span * scale, span * scale)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..kernels.patches import Assembly, banded, fold, overlap_add
-from ..kernels.taps import Reading, Taps, project
-from ..simd.arrays import LANES, aligned_zeros, padded
-from ..sparse.codes import Dictionary, combine
+from ..kernels.patches import Assembly, banded
+from ..kernels.pursuit import reconstruct
+from ..kernels.taps import Differences, Taps
+from ..simd.arrays import LANES, padded
+from ..sparse.codes import Dictionary
 from ..sparse.ksvd import SparseDictionary, overcomplete_dct
-from ..sparse.omp import batch_omp
 from . import gradients
 from .base import Arrays, Enlarger, Window, expect, length
 from .parameters import OmpParameters
@@ -39,18 +39,12 @@ def prepare(arrays: Arrays, scale: int, parameters: OmpParameters) -> Enlarger:
     high = padded(banded(arrays["high_atoms"] / span**2, span), dictionary.columns.shape[1], LANES)
 
     def detail(window: Window) -> np.ndarray:
-        anchors, canvas = window.anchors(span // 2), window.canvas(scale)
-        features = project(Reading.of(window.planes), taps, anchors)[..., : dictionary.dimension]
-        signals = features.reshape(-1, dictionary.dimension)
-        patches = aligned_zeros(len(signals), high.shape[1])
-        combine(*batch_omp(signals, dictionary, parameters.sparsity, window.work), high, patches)
-        overlap_add(
-            patches.reshape(*features.shape[:3], -1),
-            Assembly.on(canvas, scale, span, anchors, window.plane),
-        )
-        return window.cells(fold(canvas, window.plane, scale, span // 2), scale)
+        assembly = Assembly.of(len(window.planes), window.wanted, window.plane, scale, span)
+        differences = Differences.of(window.planes)
+        reconstruct(differences, taps, dictionary, high, parameters.sparsity, assembly)
+        return assembly.cells
 
-    return Enlarger(detail, halo + span // 2, 1500 // (span * scale))
+    return Enlarger(detail, halo + span // 2, 768 // scale)
 
 
 def atoms(arrays: Arrays, scale: int, parameters: OmpParameters) -> np.ndarray:

@@ -7,13 +7,15 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from ..core.box import turned
-from ..kernels.anchored import sweep
-from ..kernels.blending import Blend
-from ..kernels.patches import Assembly, banded, fold, with_mirrored_edges
-from ..kernels.routing import Router
+from ..core.box import Box, turned
+from ..imaging.cells import to_cells, to_fine
+from ..imaging.resample import cut
+from ..kernels.patches import Assembly, banded
 from ..kernels.tables import Tables
-from ..kernels.taps import Reading, Taps
+from ..kernels.taps import Differences, Taps
+from ..kernels.version_one.blending import Blend
+from ..kernels.version_one.routing import Router
+from ..kernels.version_one.sweep import sweep
 from ..simd.arrays import LANES, padded
 from .base import Arrays, Enlarger, Window, expect, length
 from .gradients import as_images
@@ -66,34 +68,25 @@ class Runner:
         )
 
     def add(
-        self,
-        window: Window,
-        margin: int,
-        context: np.ndarray | None,
-        canvas: np.ndarray,
-        precise: bool = False,
+        self, window: Window, context: np.ndarray | None, fine: np.ndarray, refined: bool
     ) -> None:
-        """Add to the canvas the patch of each pixel within `margin` of the wanted ones."""
+        """Add this stage's detail to `fine`, which holds the window's wanted part."""
         for turn in range(self.turns):
-            seen, earlier, found = window, context, canvas
-            if turn:
-                seen = window.turned(turn)
-                earlier = None if context is None else turned(context, turn).copy()
-                found = seen.canvas(self.scale)
-            anchors = seen.anchors(margin)
+            seen = window.turned(turn) if turn else window
+            earlier = None if context is None else np.ascontiguousarray(turned(context, turn))
+            assembly = Assembly.of(len(fine), seen.wanted, seen.plane, self.scale, SPAN)
+            width = assembly.anchors.shape[1]
             sweep(
-                Reading.of(seen.planes, earlier),
+                Differences.of(seen.planes, earlier),
                 seen.precision,
-                anchors,
                 self.taps,
-                Blend.blank(anchors.shape[1], self.router) if self.blended else self.router,
+                Blend.blank(width, self.router) if self.blended else self.router,
                 self.tables,
-                Assembly.on(found, self.scale, SPAN, anchors, seen.plane),
-                None,
-                precise,
+                assembly,
+                refined,
             )
-            if turn:
-                turned(canvas, turn)[...] += found
+            found = to_fine(assembly.cells, (self.scale, self.scale), seen.wanted.shape[1])
+            turned(fine, turn)[...] += found
 
 
 def context_side(scale: int) -> int:
@@ -145,22 +138,24 @@ def prepare(arrays: Arrays, scale: int, parameters: Parameters) -> Enlarger:
         for stage in _stages(arrays, parameters)
     ]
     # A stage's patches reach one cell out, and the next stage reads one cell further.
-    margins = range(2 * len(runners) - 1, 0, -2)
+    margins = range(2 * len(runners) - 2, -1, -2)
 
     def detail(window: Window) -> np.ndarray:
-        canvas, context = window.canvas(scale), None
+        count, height, width = window.planes.shape
+        frame, context = Box(0, 0, height, width), None
+        canvas = np.zeros((count, height * scale, width * scale), np.float32)
         for runner, margin in zip(runners, margins, strict=True):
             window.work.check()
-            if runner is not runners[0]:
-                context = with_mirrored_edges(canvas, window.plane, scale, 1)
+            box = window.wanted.grow(margin, window.plane)
+            fine = box.of(canvas, frame, scale)
             # In a long cascade, later stages would amplify what this one rounds off.
-            precise = len(runners) > 2 and runner is not runners[-1]
-            runner.add(window, margin, context, canvas, precise=precise)
-            fold(canvas, window.plane, scale, SPAN // 2)
-        return window.cells(canvas, scale)
+            runner.add(window._replace(wanted=box), context, fine, len(runners) > 2 and margin > 0)
+            if margin:
+                context = cut(fine, -box.top * scale, -box.left * scale, np.empty_like(canvas))
+        return to_cells(fine, (scale, scale))
 
     return Enlarger(
-        detail, margins[0] + REACH, 768 // scale, knows_noise=len(runners[0].stage.slots) > 1
+        detail, margins[0] + 1 + REACH, 768 // scale, knows_noise=len(runners[0].stage.slots) > 1
     )
 
 

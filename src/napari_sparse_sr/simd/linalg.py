@@ -11,27 +11,29 @@ from .vector import (
     highest,
     largest_lane,
     load,
+    lowest_bit,
     magnitude,
     peek,
+    poke,
     splat,
     store,
     total,
 )
 
-GROUP = 8  # rows multiplied at once: enough sums to hide a multiply-add's latency
+GROUP = 6  # rows multiplied at once: 12 of AVX2's 16 registers, which hide a multiply-add's latency
 WIDE = 4 * LANES  # columns that `multiply_row` takes at once
 
 
 @step
 def empty_block() -> tuple:
-    """Sums for 8 rows of 16 columns."""
+    """Sums for a group of rows and 16 columns."""
     zero = splat(0)
-    return zero, zero, zero, zero, zero, zero, zero, zero
+    return zero, zero, zero, zero, zero, zero
 
 
 @step
 def add_to_block(sums: tuple, values: np.ndarray, at: int, pitch: int, vector: object) -> tuple:
-    """Add the outer product of 8 values, `pitch` apart from flat index `at` on, and a vector."""
+    """Add the outer product of a vector and values `pitch` apart from flat index `at` on."""
     return (
         fma(splat(peek(values, at)), vector, sums[0]),
         fma(splat(peek(values, at + pitch)), vector, sums[1]),
@@ -39,8 +41,6 @@ def add_to_block(sums: tuple, values: np.ndarray, at: int, pitch: int, vector: o
         fma(splat(peek(values, at + 3 * pitch)), vector, sums[3]),
         fma(splat(peek(values, at + 4 * pitch)), vector, sums[4]),
         fma(splat(peek(values, at + 5 * pitch)), vector, sums[5]),
-        fma(splat(peek(values, at + 6 * pitch)), vector, sums[6]),
-        fma(splat(peek(values, at + 7 * pitch)), vector, sums[7]),
     )
 
 
@@ -53,7 +53,7 @@ def store_block(sums: tuple, out: np.ndarray, at: int, pitch: int) -> None:
 
 @step
 def multiply_group(rows: np.ndarray, first: int, matrix: np.ndarray, out: np.ndarray) -> None:
-    """`out[:8] = rows[first : first + 8, :depth] @ matrix`, for padded columns."""
+    """`out[:GROUP] = rows[first : first + GROUP, :depth] @ matrix`, for padded columns."""
     depth, width = matrix.shape
     pitch = rows.shape[1]
     for column in range(0, width, LANES):
@@ -63,6 +63,23 @@ def multiply_group(rows: np.ndarray, first: int, matrix: np.ndarray, out: np.nda
                 sums, rows, first * pitch + k, pitch, load(matrix, k * width + column)
             )
         store_block(sums, out, column, width)
+
+
+@step
+def multiply_panels(rows: np.ndarray, panels: np.ndarray, out: np.ndarray) -> None:
+    """`out = rows @ matrix`, for whole groups of rows and a matrix cut into panels of 16 columns.
+
+    A panel is contiguous, so a wide matrix streams through the cache once.
+    """
+    count, depth, _ = panels.shape
+    pitch = rows.shape[1]
+    for panel in range(count):
+        for first in range(0, len(rows), GROUP):
+            sums = empty_block()
+            for k in range(depth):
+                vector = load(panels, (panel * depth + k) * LANES)
+                sums = add_to_block(sums, rows, first * pitch + k, pitch, vector)
+            store_block(sums, out, first * out.shape[1] + panel * LANES, out.shape[1])
 
 
 @step
@@ -88,7 +105,7 @@ def multiply_row(row: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def multiply(rows: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
-    """`out = rows @ matrix`; the rows are a multiple of 8 and the columns of 16."""
+    """`out = rows @ matrix`; the rows are a multiple of `GROUP` and the columns of 16."""
     for first in range(0, len(rows), GROUP):
         multiply_group(rows, first, matrix, out[first : first + GROUP])
 
@@ -99,6 +116,46 @@ def add_scaled(target: np.ndarray, factor: float, source: np.ndarray) -> None:
     spread = splat(factor)
     for at in range(0, len(source), LANES):
         store(target, at, fma(spread, load(source, at), load(target, at)))
+
+
+@step
+def add_rows(
+    target: np.ndarray, factors: np.ndarray, rows: np.ndarray, count: int, matrix: np.ndarray
+) -> None:
+    """`target += factors[:count] @ matrix[rows[:count]]`, on padded rows."""
+    width = matrix.shape[1]
+    for first in range(0, width, 3 * LANES):  # a narrower last chunk repeats a vector
+        second, third = min(first + LANES, width - LANES), min(first + 2 * LANES, width - LANES)
+        a, b, c = load(target, first), load(target, second), load(target, third)
+        for term in range(count):
+            factor, at = splat(peek(factors, term)), peek(rows, term) * width
+            a = fma(factor, load(matrix, at + first), a)
+            b = fma(factor, load(matrix, at + second), b)
+            c = fma(factor, load(matrix, at + third), c)
+        store(target, first, a)
+        store(target, second, b)
+        store(target, third, c)
+
+
+@step
+def list_bits(bits: int, first: int, found: np.ndarray, count: int) -> int:
+    """Append `first` plus each set bit's position to a list of `count`. Returns the new count.
+
+    It takes four at a time, to spare branches that are hard to predict, and spoils one more entry.
+    """
+    while True:
+        for _ in range(4):
+            poke(found, count, first + lowest_bit(bits | -(2**63)))
+            bits, count = bits & (bits - 1), count + (bits != 0)
+        if not bits:
+            return count
+
+
+@step
+def copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Copy a padded row."""
+    for at in range(0, len(source), LANES):
+        store(target, at, load(source, at))
 
 
 @step
@@ -135,22 +192,3 @@ def largest(values: np.ndarray) -> int:
         while greater_bits(top, magnitude(load(values, at))) == 2**LANES - 1:
             at += LANES
     return at + largest_lane(load(values, at))
-
-
-@step
-def eliminate(system: np.ndarray, size: int) -> None:
-    """Solve `A X = B` in place on padded rows `[A | B]`, for positive definite `A`.
-
-    Gauss-Jordan does more arithmetic than Cholesky, but all of it on whole vectors.
-    """
-    width = system.shape[1]
-    for pivot in range(size):
-        inverse = np.float32(1) / peek(system, pivot * width + pivot)
-        # Right to left, so that the pivot's own column is the last to change.
-        for column in range(width - LANES, pivot - LANES, -LANES):
-            unit = load(system, pivot * width + column) * splat(inverse)
-            for row in range(size):
-                factor, at = splat(-peek(system, row * width + pivot)), row * width + column
-                if row != pivot:
-                    store(system, at, fma(factor, unit, load(system, at)))
-            store(system, pivot * width + column, unit)

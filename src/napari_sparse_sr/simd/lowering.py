@@ -1,6 +1,6 @@
 """The vector types, and the pieces of LLVM code that their primitives share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -54,8 +54,26 @@ def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
-def spread(builder: Any, scalar: Any) -> Any:
+def spread(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
     """A scalar in every lane."""
-    blank = ir.Constant(ir.VectorType(scalar.type, LANES), None)
+    blank = ir.Constant(ir.VectorType(scalar.type, lanes), None)
     first = builder.insert_element(blank, scalar, INT(0))
-    return builder.shuffle_vector(first, blank, ir.Constant(INTS, None))
+    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(INT, lanes), None))
+
+
+def pick(builder: Any, first: Any, second: Any, lanes: Sequence[int]) -> Any:
+    """The given lanes of two vectors laid end to end."""
+    return builder.shuffle_vector(first, second, ir.VectorType(INT, len(lanes))(list(lanes)))
+
+
+def rounded(builder: Any, vector: Any) -> tuple[Any, Any]:
+    """Floats under 2**22, rounded: as the low 16 bits of integers, and as floats."""
+    rounder = spread(builder, ir.FloatType()(1.5 * 2**23))  # its last bit is worth 1
+    bits = builder.fadd(vector, rounder)
+    return builder.bitcast(bits, INTS), builder.fsub(bits, rounder)
+
+
+def processor(context: Any) -> set[str]:
+    """What numba is compiling for: the architecture, such as `x86_64`, and features as `+avx2`."""
+    triple, _, features = context.codegen().magic_tuple()
+    return {triple.partition("-")[0], *features.split(",")}

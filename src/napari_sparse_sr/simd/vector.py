@@ -60,20 +60,29 @@ def poke(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @primitive
-def copy_four(_: Any, source: Any, start: Any, target: Any, index: Any) -> Any:
-    """Copy four float32 values from one flat index to another."""
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring the cache line at a flat index near, without waiting for it."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        four = builder.load(address_of(context, builder, source, values[:2], 4), align=4)
-        builder.store(four, address_of(context, builder, target, values[2:], 4), 4)
+        place = address_of(context, builder, array, values, 1)
+        line = builder.bitcast(place, ir.IntType(8).as_pointer())
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), line, INT(0), INT(3), INT(1))
 
-    return types.void(source, types.intp, target, types.intp), emit
+    return types.void(array, types.intp), emit
 
 
 @primitive
 def splat(_: Any, scalar: Any) -> Any:
     """The scalar in every lane."""
     return VECTOR(types.float32), lambda _, builder, __, values: spread(builder, values[0])
+
+
+@primitive
+def lane_of(_: Any, vector: Any, lane: Any) -> Any:
+    """The value in one lane."""
+    return types.float32(
+        VECTOR, types.intp
+    ), lambda _, builder, __, values: builder.extract_element(*values)
 
 
 @primitive
@@ -92,6 +101,16 @@ def magnitude(_: Any, vector: Any) -> Any:
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         return call(builder, "llvm.fabs.v16f32", FLOATS, *values)
+
+    return VECTOR(VECTOR), emit
+
+
+@primitive
+def inverse_root(_: Any, vector: Any) -> Any:
+    """One over each lane's square root."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.fdiv(FLOATS([1] * LANES), call(builder, "llvm.sqrt.v16f32", FLOATS, *values))
 
     return VECTOR(VECTOR), emit
 

@@ -5,27 +5,39 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..core.work import SERIAL, Work
-from ..simd.arrays import LANES, aligned_zeros, padded, round_up
+from ..simd.arrays import LANES, padded
 from ..simd.jit import kernel, step
-from ..simd.linalg import GROUP, multiply_group
-from ..simd.vector import greater_bits, load, splat
+from ..simd.linalg import WIDE, dot
+from ..simd.vector import peek, poke, prefetch
+from .screening import FOLD, QUERIES, Estimates, QuantisedRows, estimate
+from .shortlists import Shortlist, list_leaders, list_rivals
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_PAGE = 128  # points searched at once: their coordinates stay in the first-level cache
+# Coordinates that are screened one by one. With 15 of gcsc's 33, one point in 400 is left.
+_LEADING = 15
+
+
+def _shortened(points: np.ndarray) -> np.ndarray:
+    """The leading coordinates and the length of the rest, whose products bound the full ones."""
+    rest = np.square(points[:, _LEADING:]).sum(axis=1, keepdims=True)
+    return np.hstack([points[:, :_LEADING], np.sqrt(rest)])
 
 
 class NeighbourIndex:
-    """Brute-force search, which beats trees in 30 or more dimensions."""
+    """Exact search, by screening all points and scoring the few that could be among the nearest.
+
+    It is fast for points of about one length whose first coordinates vary most, as unit features
+    do after PCA. Trees cannot rule much out in so many dimensions.
+    """
 
     def __init__(self, points: np.ndarray) -> None:
-        # Nearest means largest `query . point - |point|^2 / 2`: one more coordinate.
-        lifted = np.zeros((round_up(len(points), _PAGE), points.shape[1] + 1), np.float32)
-        lifted[:, -1] = -np.inf
-        lifted[: len(points), :-1] = points
-        lifted[: len(points), -1] = -np.square(lifted[: len(points), :-1]).sum(axis=1) / 2
-        self._pages = padded(lifted.reshape(-1, _PAGE, lifted.shape[1]).swapaxes(1, 2))
+        self._points = padded(points, FOLD * WIDE, LANES)
+        # Nearest means the largest score, `query . point - |point|^2 / 2`.
+        self._offsets = -np.square(self._points).sum(axis=1) / 2
+        self._offsets[len(points) :] = -np.inf
+        self._table = QuantisedRows.of(_shortened(self._points))
 
     def query(
         self, queries: np.ndarray, count: int, work: Work = SERIAL
@@ -35,8 +47,20 @@ class NeighbourIndex:
         scores = np.full((len(queries), count), -np.inf, np.float32)
 
         def search(part: slice) -> None:
-            lifted = padded(np.pad(queries[part], ((0, 0), (0, 1)), constant_values=1), GROUP, 1)
-            _search(lifted, self._pages, indices[part], scores[part], aligned_zeros(GROUP, _PAGE))
+            full = padded(queries[part], QUERIES, LANES)
+            _search(
+                (full, padded(_shortened(full), LANES)),
+                (
+                    self._points,
+                    self._offsets,
+                ),
+                self._offsets.max(),
+                self._table,
+                indices[part],
+                scores[part],
+                Estimates.blank(self._table, _LEADING + 1),
+                Shortlist.blank(self._table),
+            )
 
         work.split(search, len(queries), 1024)
         return indices, np.square(queries).sum(axis=1, keepdims=True) - 2 * scores
@@ -61,24 +85,49 @@ def _insert(indices: np.ndarray, scores: np.ndarray, index: int, score: float) -
         indices[place], scores[place] = index, score
 
 
-@kernel
-def _search(
-    queries: np.ndarray,
-    pages: np.ndarray,
+@step
+def _rank(
+    query: np.ndarray,
+    indexed: tuple,
+    shortlist: Shortlist,
+    count: int,
     indices: np.ndarray,
     best: np.ndarray,
-    scores: np.ndarray,
 ) -> None:
-    last = best.shape[1] - 1
-    for page in range(len(pages)):
-        for row in range(len(indices)):
-            if row % GROUP == 0:
-                multiply_group(queries, row, pages[page], scores)
-            found = scores[row % GROUP]
-            for at in range(0, _PAGE, LANES):
-                if greater_bits(load(found, at), splat(best[row, last])):
-                    for point in range(at, at + LANES):
-                        _insert(indices[row], best[row], page * _PAGE + point, found[point])
+    """Find the best of the listed points, by their exact scores."""
+    (points, offsets), rows, scores = indexed, shortlist.rows[:count], shortlist.exact
+    for row in rows:
+        for at in range(0, len(query), LANES):
+            prefetch(points, row * len(query) + at)
+    for at in range(len(rows)):
+        poke(scores, at, dot(query, points[rows[at]]) + peek(offsets, rows[at]))
+    for place in range(len(best)):
+        best[place] = -np.inf
+    for at in range(len(rows)):
+        _insert(indices, best, rows[at], scores[at])
+
+
+@kernel
+def _search(
+    queries: tuple,
+    indexed: tuple,
+    top_offset: float,
+    table: QuantisedRows,
+    indices: np.ndarray,
+    best: np.ndarray,
+    estimates: Estimates,
+    shortlist: Shortlist,
+) -> None:
+    """Score the most promising points, and then all that could still beat the last of the best."""
+    full, shortened = queries
+    for row in range(len(indices)):
+        member = row % QUERIES
+        if member == 0:
+            estimate(shortened[row : row + QUERIES], table, estimates)
+        count = list_leaders(estimates, member, best.shape[1] // 8 + 1, shortlist)
+        _rank(full[row], indexed, shortlist, count, indices[row], best[row])
+        count = list_rivals(estimates, member, best[row, -1] - top_offset, False, shortlist)
+        _rank(full[row], indexed, shortlist, count, indices[row], best[row])
 
 
 def similarity_weights(distances: np.ndarray, bandwidth: float) -> np.ndarray:

@@ -50,7 +50,9 @@ def train(
     else:
         arrays, filters = start, start["filters"]
         signals, lengths = unit_rows(pairs.features(filters))
-        codes = csr_array(Coder(start, parameters)(signals, work)[:, : parameters.atoms])
+        found = Coder(start, parameters)(signals, work)
+        shape = len(signals), parameters.atoms
+        codes = csr_array((found.values, found.indices, found.starts), shape)
     targets = pairs.details
     if parameters.target == "mean-removed":
         targets = targets + pairs.windows @ gradients.mean_removed_bicubic(SPAN, examples.scale)

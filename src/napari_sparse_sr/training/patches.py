@@ -6,8 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core.work import Work
-from ..kernels.patches import to_cells
-from ..methods.gradients import window_side
+from ..methods.gradients import in_cell_order, window_side
 from .examples import Examples
 
 if TYPE_CHECKING:
@@ -64,7 +63,9 @@ def sample_pairs(
         windows = sliding_window_view(low, (side, side), (1, 2))[chosen].reshape(-1, side**2)
         windows -= windows[:, [side**2 // 2]]
         details = np.moveaxis(
-            sliding_window_view(to_cells(detail, examples.scale), (span, span), (1, 2))[chosen],
+            sliding_window_view(in_cell_order(detail, examples.scale), (span, span), (1, 2))[
+                chosen
+            ],
             1,
             -1,
         )

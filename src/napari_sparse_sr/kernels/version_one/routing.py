@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..simd.arrays import LANES
-from ..simd.jit import step
-from ..simd.linalg import GROUP, largest, multiply_group
-from ..simd.vector import fma, greater_bits, largest_lane, load, lowest_bit, peek, splat, total
+from ...simd.arrays import LANES
+from ...simd.jit import step
+from ...simd.linalg import GROUP, largest, multiply_group
+from ...simd.vector import fma, greater_bits, largest_lane, load, lowest_bit, peek, splat, total
 
 
 class Router(NamedTuple):
@@ -51,9 +51,9 @@ def child_scores(features: np.ndarray, children: np.ndarray, root: int) -> objec
 
 
 @step
-def noise_ratio(features: np.ndarray, precision: float) -> float:
+def noise_ratio(features: np.ndarray, inverse_noise: float) -> float:
     """The leading features' energy over the noise's variance."""
-    leading = load(features, 0) * splat(precision)
+    leading = load(features, 0) * splat(inverse_noise)
     return total(leading * leading)
 
 
@@ -66,7 +66,7 @@ def noise_bin(ratio: float, edges: np.ndarray) -> int:
 @step
 def choose_row(
     features: np.ndarray,
-    precision: np.ndarray,
+    inverse_noise: np.ndarray,
     router: Router,
     scores: np.ndarray,
     slots: np.ndarray,
@@ -82,6 +82,6 @@ def choose_row(
         slots[x] = slots[x] * LANES + child
     for x in range(len(slots)):
         found = clean
-        if clean and x < len(precision):
-            found = noise_bin(noise_ratio(features[x], precision[x]), router.edges)
+        if clean and x < len(inverse_noise):
+            found = noise_bin(noise_ratio(features[x], inverse_noise[x]), router.edges)
         slots[x] = peek(router.slots, found * leaves + slots[x])

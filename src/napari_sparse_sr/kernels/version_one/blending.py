@@ -8,11 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..simd.arrays import LANES, aligned_zeros, round_up
-from ..simd.jit import step
-from ..simd.linalg import GROUP, multiply_group, peak
-from ..simd.vector import greater_bits, if_greater, load, lowest_bit, magnitude, splat, store, total
-from .patches import PASSES
+from ...simd.arrays import LANES, aligned_zeros, round_up
+from ...simd.jit import step
+from ...simd.linalg import GROUP, multiply_group, peak
+from ...simd.vector import (
+    greater_bits,
+    if_greater,
+    load,
+    lowest_bit,
+    magnitude,
+    splat,
+    store,
+    total,
+)
+from ..patches import PASSES
 from .routing import Choices, Router, child_scores, noise_bin, noise_ratio, note
 
 # How far below the best a root's and a child's score can be and have a share, and how far past a
@@ -28,16 +37,13 @@ class Blend(NamedTuple):
     bins: np.ndarray  # (pixels,): the lower bin, plus the share of the one above
     branches: Choices  # each pixel's roots that have a share, in the order of adding
     children: np.ndarray  # (branches, 16)
-    chances: np.ndarray  # (pixels,): see `draw`
 
     @classmethod
     def blank(cls, width: int, router: Router) -> "Blend":
         """Room for a row."""
         roots = aligned_zeros(round_up(width, GROUP), router.roots.shape[1])
         children = np.empty((roots.size, LANES), np.float32)
-        return cls(
-            router, roots, np.empty(width), Choices.blank(roots.size), children, np.empty(width)
-        )
+        return cls(router, roots, np.empty(width), Choices.blank(roots.size), children)
 
 
 @step
@@ -54,7 +60,7 @@ def _share_out(scores: np.ndarray, width: float) -> None:
 
 
 @step
-def weigh_row(features: np.ndarray, precision: np.ndarray, phase: int, blend: Blend) -> int:
+def weigh_row(features: np.ndarray, inverse_noise: np.ndarray, phase: int, blend: Blend) -> int:
     """Find a row's weights, and return the number of its branches."""
     router = blend.router
     width, clean, count = len(blend.bins), len(router.slots) - 1, 0
@@ -62,9 +68,9 @@ def weigh_row(features: np.ndarray, precision: np.ndarray, phase: int, blend: Bl
         multiply_group(features, x, router.roots, blend.roots[x:])
     for x in range(width):
         _share_out(blend.roots[x], _ROOTS)
-        blend.bins[x], blend.chances[x] = clean, x * 0.618034 % 1
-        if clean and len(precision):
-            ratio = noise_ratio(features[x], precision[x])
+        blend.bins[x] = clean
+        if clean and len(inverse_noise):
+            ratio = noise_ratio(features[x], inverse_noise[x])
             low = noise_bin(ratio * (np.float32(1) - _BINS), router.edges)
             past = np.float32(1) - router.edges[low] / ratio if ratio > router.edges[low] else 0
             blend.bins[x] = low + past / _BINS
@@ -101,15 +107,3 @@ def list_leaves(blend: Blend, branch: int, choices: Choices, count: int) -> int:
             child, near = lowest_bit(near), near & (near - 1)
             count = note(choices, count, x, slots[child], share * blend.children[branch, child])
     return count
-
-
-@step
-def draw(choices: Choices, count: int, chances: np.ndarray, slots: np.ndarray) -> None:
-    """Let one of each pixel's regressors, as likely as its weight, stand for all in training.
-
-    `chances` starts spread evenly from 0 to 1.
-    """
-    for at in range(count):
-        x = choices.pixels[at]
-        slots[x] = choices.slots[at] if chances[x] >= 0 else slots[x]
-        chances[x] -= choices.weights[at]
