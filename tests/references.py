@@ -6,9 +6,10 @@ from scipy.ndimage import correlate1d
 from sklearn.linear_model import Lasso, orthogonal_mp
 
 from napari_sparse_sr.imaging.resample import bicubic
-from napari_sparse_sr.kernels.patches import banded, unbanded
+from napari_sparse_sr.kernels.patches import banded
 from napari_sparse_sr.kernels.tables import Tables
 from napari_sparse_sr.methods.omp import low_atoms
+from napari_sparse_sr.simd.arrays import round_up
 from napari_sparse_sr.simd.integers import LIMIT
 
 
@@ -27,9 +28,9 @@ def assemble(patches, shape, scale, span=3):
         part = cells[:, :, dy, dx].swapaxes(1, 2).reshape(height * scale, -1)
         out[dy * scale : (dy + height) * scale, dx * scale : (dx + width) * scale] += part
     for _ in range(2):
-        out[rim : 2 * rim] += out[:rim][::-1]
-        out[-2 * rim : -rim] += out[-rim:][::-1]
-        out = out[rim:-rim].T
+        folded = np.zeros_like(out[rim:-rim])
+        np.add.at(folded, np.pad(np.arange(len(folded)), rim, "symmetric"), out)
+        out = folded.T
     return out
 
 
@@ -39,7 +40,8 @@ def as_tabled(regressors, scale):
     words, steps = Tables.of(banded(regressors, 3))
     weights = np.concatenate([words, words << 8], axis=-1).transpose(0, 2, 4, 1, 3)
     rows = weights.reshape(count, features, -1) * steps[:, :features, None] / LIMIT
-    return unbanded(rows, 3, scale)
+    rows = rows[..., : 3 * round_up(3 * scale**2)].reshape(count, features, 3, -1)
+    return rows[..., : 3 * scale**2].reshape(count, features, -1)
 
 
 def paper_features(image, zoom, span=3):
@@ -62,7 +64,8 @@ def _features(image, model):
 
 def omp(image, model):
     span = model.parameters.patch_size
-    codes = orthogonal_mp(low_atoms(model.arrays).T, _features(image, model).T, n_nonzero_coefs=3)
+    atoms, sparsity = low_atoms(model.arrays), model.parameters.sparsity
+    codes = orthogonal_mp(atoms.T, _features(image, model).T, n_nonzero_coefs=sparsity)
     return assemble(codes.T @ model.arrays["high_atoms"] / span**2, image.shape, model.scale, span)
 
 
@@ -128,8 +131,9 @@ def _stage(image, detail, stage, scale, sigma, blended):
     return assemble(patches, image.shape, scale)
 
 
-def tree(image, model, sigma=0):
+def version_one_tree(image, model, sigma=0):
     detail = np.zeros(np.multiply(image.shape, model.scale))
+    blended = model.parameters.stages * model.parameters.turns > 2
     for index in range(model.parameters.stages):
         stage = {name[2:]: array for name, array in model.arrays.items() if name[0] == str(index)}
         stage["regressors"], found = as_tabled(stage["regressors"], model.scale), []
@@ -137,10 +141,10 @@ def tree(image, model, sigma=0):
             flips = [axis for axis in (0, 1) if turn >> axis & 1]
             order = (1, 0) if turn & 4 else (0, 1)
             seen = [np.flip(a, flips).transpose(order) for a in (image, detail)]
-            added = _stage(*seen, stage, model.scale, sigma, model.method == "anr-cascade")
+            added = _stage(*seen, stage, model.scale, sigma, blended)
             found.append(np.flip(added.transpose(order), flips))
         detail = detail + np.mean(found, axis=0)
     return detail
 
 
-DETAIL = {"omp": omp, "anr": anr, "gcsc": gcsc, "anr-tree": tree, "anr-cascade": tree}
+DETAIL = {"omp": omp, "anr": anr, "gcsc": gcsc}

@@ -1,33 +1,50 @@
 """The kernels against plain numpy. `test_processors.py` runs these for other processors too."""
 
 from dataclasses import replace
+from pathlib import Path
 
-import numba
 import numpy as np
 import pytest
 import references
 from scenes import binned, camera, gain, small_model, texture
 
 import napari_sparse_sr as sr
+from napari_sparse_sr.core.box import Box
+from napari_sparse_sr.core.work import SERIAL
+from napari_sparse_sr.imaging.cells import to_fine
 from napari_sparse_sr.imaging.resample import bicubic
 from napari_sparse_sr.io.model_file import built_in
-from napari_sparse_sr.kernels.screening import Screen, nearest_anchor
 from napari_sparse_sr.methods import gradients
-from napari_sparse_sr.simd.arrays import aligned_zeros, padded
+from napari_sparse_sr.methods.base import Window
 
 
-def assert_same_detail(image, model, expected, noise=0):
-    """Rounding may flip an anchor here and there."""
-    detail = sr.upscale(image, model=model, noise=noise) - bicubic(image, model.scale)
-    assert np.median(np.abs(detail - expected)) < 0.005 * expected.std()
-    assert np.std(detail - expected) < 0.04 * expected.std()
+def detail(image, model, sigma=0):
+    """What a method finds in a whole image, before the engine weighs it."""
+    planes = np.pad(image, model.enlarger.halo, "symmetric")[None]
+    box = Box(0, 0, *planes.shape[1:]).grow(-model.enlarger.halo)
+    precision = np.full(planes.shape, 1 / sigma, np.float32) if sigma else None
+    cells = model.enlarger.detail(Window(planes, precision, box, box, SERIAL))
+    return to_fine(cells, model.factors, image.shape[1])[0]
+
+
+def assert_same_detail(image, model, expected, sigma=0):
+    """Weights are rounded to 8 bits, and rounding may flip an anchor here and there."""
+    errors = detail(image, model, sigma) - expected
+    assert np.median(np.abs(errors)) < 0.005 * expected.std()
+    assert errors.std() < 0.04 * expected.std()
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4])
-@pytest.mark.parametrize("name", ["anr-tree", "anr-cascade", "anr", "omp"])
+@pytest.mark.parametrize("name", ["anr", "omp"])
 def test_kernels_of_built_in_models(name, scale):
     model, image = built_in(name, scale), texture(21, 27).astype(float)
     assert_same_detail(image, model, references.DETAIL[name](image, model))
+
+
+@pytest.mark.parametrize("shape", [(1, 2), (2, 1), (3, 7)])
+def test_kernels_fold_patches_into_planes_smaller_than_themselves(shape):
+    model, image = small_model("omp", patch_size=5), texture(*shape).astype(float)
+    np.testing.assert_allclose(detail(image, model), references.omp(image, model), atol=1e-3)
 
 
 def test_tables_of_kernels_are_within_half_a_step():
@@ -38,26 +55,27 @@ def test_tables_of_kernels_are_within_half_a_step():
     assert (errors <= np.abs(regressors).max(axis=2, keepdims=True) * 0.501 / 127).all()
 
 
-def test_kernels_find_the_exact_anchor_among_near_ties():
-    rng = np.random.default_rng(0)
-    anchors = np.float32(rng.normal(size=27) + 0.003 * rng.normal(size=(1000, 27)))
-    screen, search = Screen.of(anchors), numba.njit(lambda *given: nearest_anchor(*given))
-    for features in padded(rng.normal(size=(200, 27)), 16):
-        found = search(features, screen, np.empty(32, "i2"), aligned_zeros(len(screen.anchors)))
-        scores = np.abs(anchors @ features[:27].astype(float))
-        assert scores[found] > scores.max() - 1e-5
-
-
-@pytest.mark.parametrize("sigma", [2, 15])
+@pytest.mark.parametrize("sigma", [0, 2, 15])
 @pytest.mark.parametrize("name", ["anr-tree", "anr-cascade"])
-def test_kernels_choose_regressors_by_noise(name, sigma):
-    model, image = built_in(name, 3), texture(21, 27).astype(float)
-    assert_same_detail(image, model, references.tree(image, model, sigma), sigma)
+def test_kernels_of_version_one_trees(name, sigma):
+    model = sr.load(Path(__file__).parents[1] / "io" / "version-1" / f"{name}.srdict")
+    image = texture(21, 27).astype(float)
+    assert_same_detail(image, model, references.version_one_tree(image, model, sigma), sigma)
 
 
-def test_freshly_trained_models(method):
-    model, image = small_model(method), texture(12, 15).astype(float)
-    assert_same_detail(image, model, references.DETAIL[method](image, model))
+@pytest.mark.parametrize("name", references.DETAIL)
+def test_freshly_trained_models(name):
+    model, image = small_model(name), texture(12, 15).astype(float)
+    assert_same_detail(image, model, references.DETAIL[name](image, model))
+
+
+@pytest.mark.parametrize("name", references.DETAIL)
+def test_each_patch_is_coded_alike_in_any_company(name):
+    image = texture(40, 45)
+    whole = sr.upscale(image, model=built_in(name, 3), noise=0)
+    np.testing.assert_array_equal(
+        sr.upscale(image, model=built_in(name, 3), noise=0, tile=17), whole
+    )
 
 
 @pytest.mark.parametrize(
@@ -68,8 +86,9 @@ def test_freshly_trained_models(method):
         ("omp", {"patch_size": 5}),
         ("gcsc", {"alpha": 0.0}),
         ("anr", {"scale": 7}),
-        ("anr-tree", {"features": 24, "roots": 20}),
-        ("anr-cascade", {"features": 24, "roots": 20, "stages": 1, "turns": 8}),
+        ("omp", {"sparsity": 1}),
+        ("omp", {"sparsity": 8}),
+        *((name, {"scale": 8}) for name in ("omp", "gcsc")),
     ],
 )
 def test_other_parameters(name, changes):

@@ -2,16 +2,11 @@
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 
-from .lowering import INT, address_of, primitive
+from .lowering import address_of, pick, primitive
 
 SQUARE = 8  # the side of what `transpose_square` turns
-
-
-def _pick(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(INT, len(lanes))(lanes))
 
 
 @primitive
@@ -34,16 +29,16 @@ def transpose_square(
 
         for column in (0, 4):
             rows = [
-                _pick(builder, half(y, column), half(y + 4, column), [*range(8)]) for y in range(4)
+                pick(builder, half(y, column), half(y + 4, column), [*range(8)]) for y in range(4)
             ]
             for side, pairs in enumerate(
                 ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])
             ):
-                upper, lower = (_pick(builder, *rows[y : y + 2], pairs) for y in (0, 2))
+                upper, lower = (pick(builder, *rows[y : y + 2], pairs) for y in (0, 2))
                 for x, fours in enumerate(
                     ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15])
                 ):
                     out = place(target, values[3:], column + 2 * side + x, 0, SQUARE)
-                    builder.store(_pick(builder, upper, lower, fours), out, 4)
+                    builder.store(pick(builder, upper, lower, fours), out, 4)
 
     return types.void(source, types.intp, types.intp, target, types.intp, types.intp), emit

@@ -80,9 +80,11 @@ def splat(_: Any, scalar: Any) -> Any:
 @primitive
 def lane_of(_: Any, vector: Any, lane: Any) -> Any:
     """The value in one lane."""
-    return types.float32(
-        VECTOR, types.intp
-    ), lambda _, builder, __, values: builder.extract_element(*values)
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.extract_element(*values)
+
+    return types.float32(VECTOR, types.intp), emit
 
 
 @primitive

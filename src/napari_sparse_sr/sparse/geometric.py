@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 from sklearn.cluster import KMeans
-from threadpoolctl import threadpool_limits
 
-from ..core.work import SERIAL, Work
+from ..core.work import SERIAL, Work, serial_blas
 from ..simd.arrays import aligned_zeros
 from ..simd.jit import kernel
 from ..simd.linalg import add_scaled
@@ -44,7 +43,7 @@ def cluster_centres(signals: np.ndarray, size: int, seed: int, work: Work) -> np
             f"Too few distinct patches to train: {len(centres)} for {size} atoms. "
             "Give more varied images, or ask for fewer atoms."
         )
-    with threadpool_limits(1):  # its threads add up in no fixed order
+    with serial_blas():
         for _ in range(8):
             work.check()
             centres = KMeans(size, init=centres, n_init=1, max_iter=2).fit(signals).cluster_centers_
