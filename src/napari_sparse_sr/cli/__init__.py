@@ -1,17 +1,17 @@
 """The `sparse-sr` command. Commands import the numerics only when they run."""
 
+import io
 import signal
 import sys
-import warnings
 from collections.abc import Sequence
 
-from cyclopts import App
+from cyclopts import App, CycloptsError
 
 from .. import __version__
 from .demo import demo
 from .info import info
 from .learning import evaluate, train
-from .reporting import USER_ERRORS, complain
+from .reporting import USER_ERRORS, complain, notes_about
 from .upscale import upscale
 
 app = App(
@@ -28,15 +28,22 @@ for command in (upscale, train, evaluate, info, demo):
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: complain(message, "note")
-            return app(arguments) or 0
-    except USER_ERRORS as error:
+        with notes_about():
+            return app(arguments, print_error=False, exit_on_error=False) or 0
+    except (CycloptsError, *USER_ERRORS) as error:
         complain(error)
         return 1
 
 
 def main() -> None:
-    """The entry point. Being terminated unwinds like Ctrl-C, which removes a partial output."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    """The entry point.
+
+    Being terminated, or losing the terminal, unwinds like Ctrl-C, which removes a partial output.
+    """
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number is not None and signal.getsignal(number) == signal.SIG_DFL:  # not under nohup
+            signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows code page cannot spell every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run())

@@ -1,15 +1,12 @@
 """`sparse-sr train` and `sparse-sr evaluate`."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from .arguments import Flag, Paths, Whole, WholeOrNone, parse
 from .reporting import progress_bar
-from .upscale import Flag, parse_noise
-
-Paths = Annotated[list[Path] | None, Parameter(negative="")]
 
 
 def _files(paths: Any) -> list[Path]:
@@ -24,28 +21,20 @@ def _open(paths: Any) -> Any:
     return open_images(_files(paths)) if paths else None
 
 
-def _parameters(method: str, settings: list[str]) -> dict[str, Any]:
-    """NAME=VALUE pairs, typed by the method's dataclass."""
-    from cyclopts import CycloptsError, convert
-
-    from ..methods import find_method
-
-    kinds = {item.name: type(item.default) for item in fields(find_method(method).parameters)}
+def _parameters(settings: list[str]) -> dict[str, Any]:
+    """NAME=VALUE pairs. The method's own dataclass checks them."""
     values = {}
     for setting in settings:
-        name, _, text = setting.partition("=")
-        try:
-            values[name] = convert(kinds.get(name, str), [text])
-        except CycloptsError:
-            raise ValueError(
-                f"--set has {setting!r}. Give {name}=VALUE, of type {kinds[name].__name__}."
-            ) from None
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise ValueError(f"--set has {setting!r}. Give NAME=VALUE.")
+        values[name] = {"true": True, "false": False}.get(text.lower(), parse(text))
     return values
 
 
 def train(
     *paths: Path,
-    scale: int,
+    scale: Whole,
     method: str = "anr-tree",
     psf_sigma: float = 0.0,
     psf: Path | None = None,
@@ -56,9 +45,9 @@ def train(
     adapt: Flag = False,
     low_resolution: Paths = None,
     settings: Annotated[list[str] | None, Parameter(name="--set", negative="")] = None,
-    seed: int = 0,
+    seed: Whole = 0,
     overwrite: Flag = False,
-    threads: int | None = None,
+    threads: WholeOrNone = None,
 ) -> None:
     """Train a model on sharp images.
 
@@ -119,7 +108,7 @@ def train(
             low_resolution=_open(low_resolution),
             threads=threads,
             progress=progress,
-            **_parameters(method, settings or []),
+            **_parameters(settings or []),
         )
     model.save(paths[-1], overwrite)
     print(f"{paths[-1]}\nOn held-out regions: {model.report}")
@@ -127,12 +116,12 @@ def train(
 
 def evaluate(
     *paths: Path,
-    scale: int | None = None,
+    scale: WholeOrNone = None,
     method: str | None = None,
     model: Path | None = None,
     reference: Paths = None,
     noise: str = "auto",
-    threads: int | None = None,
+    threads: WholeOrNone = None,
 ) -> None:
     """Score a model beside bicubic, on images degraded by its optics or against references.
 
@@ -162,7 +151,7 @@ def evaluate(
             scale=scale,
             method=method,
             references=_open(reference),
-            noise=parse_noise(noise),
+            noise=parse(noise),
             threads=threads,
             progress=progress,
         )
