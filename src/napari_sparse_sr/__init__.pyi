@@ -1,4 +1,5 @@
 from .api.evaluating import Evaluation as Evaluation
+from .api.evaluating import Evaluation as Evaluation
 from .api.evaluating import evaluate as evaluate
 from .api.files import open_image as open_image
 from .api.files import save_image as save_image
@@ -16,6 +17,7 @@ from .core.errors import TooLarge as TooLarge
 from .core.image import Image as Image
 from .core.work import Progress as Progress
 from .imaging.optics import Optics as Optics
+from .io.model_file import StoredModel as StoredModel
 from .io.model_file import load as load
 from .methods.model import Model as Model
 from .methods.model import Report as Report
