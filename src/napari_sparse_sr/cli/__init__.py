@@ -1,6 +1,7 @@
 """The `sparse-sr` command. Commands import the numerics only when they run."""
 
 import io
+import logging
 import signal
 import sys
 from collections.abc import Sequence
@@ -46,4 +47,7 @@ def main() -> None:
             signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows code page cannot spell every name
         sys.stdout.reconfigure(errors="backslashreplace")
+    logging.root.addHandler(logging.NullHandler())  # tifffile logs oddities of ordinary files
+    # ome-types builds a pint registry on import if it can, which is slow and which no command uses.
+    sys.modules.setdefault("ome_types.units", None)  # type: ignore[arg-type]
     sys.exit(run())

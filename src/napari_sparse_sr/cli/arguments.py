@@ -92,6 +92,11 @@ def parse(text: str) -> Any:
     return parts if len(parts) > 1 else parts[0]
 
 
+def series_of(text: str | None) -> int | str | None:
+    """A series' number, or else its name."""
+    return int(text) if text is not None and text.isdecimal() else text
+
+
 def _region(text: str) -> tuple[slice, ...]:
     try:
         bounds = [

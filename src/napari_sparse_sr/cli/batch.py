@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..io.images import default_suffix, find_images, is_image, stem
+from ..io.formats import default_suffix, is_zarr, stem
+from ..io.images import find_images, is_image
 from .reporting import complain
 
 
@@ -19,7 +20,7 @@ def pair_up(paths: Sequence[Path], suffix: str | None, recursive: bool) -> list[
                 f"--suffix is for a folder of outputs, and {out} is none. Make it first."
             )
         return [(given[0], out)]
-    if is_image(out) or out.is_file():
+    if not _is_folder(out) and (is_image(out) or out.exists()):
         raise ValueError(
             f"There are several inputs, and {out} is one file. Give a folder for the outputs."
         )
@@ -39,7 +40,7 @@ def pair_up(paths: Sequence[Path], suffix: str | None, recursive: bool) -> list[
 
 
 def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not is_image(path)
+    return path.is_dir() and not is_zarr(path)
 
 
 def _is_output(path: Path, folder: Path, out: Path) -> bool:

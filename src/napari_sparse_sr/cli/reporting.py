@@ -30,16 +30,16 @@ def notes_about(subject: object = None) -> Iterator[None]:
 
 @contextmanager
 def log_tracebacks(shown: bool) -> Iterator[logging.Logger]:
-    """The package's log, which is printed on standard error if it is to be shown."""
+    """The package's log, which is printed with the libraries' warnings if it is to be shown."""
     log, handler = logging.getLogger("napari_sparse_sr"), logging.StreamHandler()
     level = log.level
     if shown:
-        log.addHandler(handler)
+        logging.root.addHandler(handler)
         log.setLevel(logging.DEBUG)
     try:
         yield log
     finally:
-        log.removeHandler(handler)
+        logging.root.removeHandler(handler)
         log.setLevel(level)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from .arguments import FILES, Flag, RunArguments, WholeOrNone, run_options
+from .arguments import FILES, Flag, RunArguments, WholeOrNone, run_options, series_of
 from .reporting import complain, log_tracebacks, notes_about, progress_bar
 
 _FILES = Parameter(group=FILES)
@@ -14,7 +14,7 @@ _FILES = Parameter(group=FILES)
 def upscale(
     *paths: Path,
     arguments: RunArguments | None = None,
-    series: Annotated[WholeOrNone, _FILES] = None,
+    series: Annotated[str | None, _FILES] = None,
     format: Annotated[Literal["ome-tiff", "imagej", "geotiff", "tiff"] | None, _FILES] = None,
     suffix: Annotated[str | None, _FILES] = None,
     recursive: Annotated[Flag, _FILES] = False,
@@ -31,7 +31,7 @@ def upscale(
     paths
         IN OUT: a file and its output, or files and folders and then a folder for the outputs.
     series
-        Which image of a file that holds several, counting from 0.
+        Which image of a file that holds several: its number from 0, or its name.
     format
         The kind of TIFF for a plain .tif; by default the input's.
     suffix
@@ -47,13 +47,13 @@ def upscale(
     scheduler
         The address of a dask.distributed scheduler whose workers can read the inputs.
     verbose
-        Print each error's traceback.
+        Print each error's traceback, and what the file readers log.
     """
     from ..api.checks import check_work
     from ..api.files import is_current, upscale_file
     from .batch import pair_up
 
-    options: dict[str, Any] = run_options(arguments) | {"series": series}
+    options: dict[str, Any] = run_options(arguments) | {"series": series_of(series)}
     check_work(threads, None, None)
     pairs, failed = pair_up(paths, suffix, recursive), 0
 
