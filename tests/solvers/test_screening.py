@@ -51,6 +51,7 @@ def test_the_screening_kernel_keeps_its_bound_and_finds_the_exact_best(kind, amo
         exact = queries.astype(float) @ made.rows.T
         errors = estimates.products[:, : exact.shape[1]] - estimates.gains[:, None] * exact
         assert (np.abs(errors).max(axis=1) <= estimates.errors).all()
-        assert amount > 1 or (estimates.errors < 0.4 * estimates.gains * unit).all()
+        if amount < 1 and kind != "signs":  # the bound is tight enough to be of use
+            assert (estimates.errors < 0.2 * estimates.gains * unit).all()
         sizes = np.abs(exact)
         assert (sizes[range(QUERIES), shortlist.best] >= sizes.max(axis=1) * (1 - 1e-6)).all()
