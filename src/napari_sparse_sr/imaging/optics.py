@@ -1,11 +1,13 @@
 """How a fine image becomes the recorded one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
+
+from . import diffraction
 
 MAX_PSF_SIGMA = 8.0
 MAX_PSF_SIDE = 255
@@ -47,6 +49,11 @@ class Optics:
         "airy" gives the blur the rings of an Airy pattern, whose core `psf_sigma` describes.
     noise_correlation
         The correlation of the noise between a pixel and the one below it, and the one beside it.
+
+    Raises
+    ------
+    ValueError
+        If a value is out of range, or both `psf` and `psf_sigma` are given.
 
     Examples
     --------
@@ -93,6 +100,10 @@ class Optics:
             object.__setattr__(self, "psf", self._checked_psf())
 
     def _checked_psf(self) -> tuple[tuple[float, ...], ...]:
+        if hasattr(self.psf, "calibration"):
+            raise ValueError(
+                "psf is an Image, whose pixel size would be lost here. Give it as optics= itself."
+            )
         psf = np.asarray(self.psf, np.float64)
         if self.psf_sigma:
             raise ValueError("Both psf and psf_sigma are given. Give one of them.")
@@ -106,19 +117,132 @@ class Optics:
 
     @classmethod
     def from_microscope(
-        cls, numerical_aperture: float, wavelength: float, pixel_size: float, **others: Any
+        cls,
+        numerical_aperture: float,
+        wavelength: float,
+        pixel_size: float,
+        *,
+        pinhole: float | None = None,
+        excitation: float | None = None,
+        z_step: float | None = None,
+        refractive_index: float | None = None,
+        **others: Any,
     ) -> "Optics":
-        """A widefield microscope. The wavelength and the pixel, at the sample, share one unit.
+        """The blur that diffraction gives a widefield or a confocal microscope.
 
-        The Gaussian nearest to an Airy disc has a standard deviation of 0.21 wavelength / NA.
+        Real lenses blur somewhat more than this, so it errs on the safe side.
+
+        Parameters
+        ----------
+        numerical_aperture
+            The objective's.
+        wavelength, pixel_size
+            The emitted light's wavelength, and a pixel's side at the sample, in the same unit.
+        pinhole
+            A confocal microscope's pinhole diameter, in Airy units. `None` means widefield.
+        excitation
+            A confocal microscope's laser wavelength. By default it is 7% below `wavelength`.
+        z_step
+            The distance between slices, which gives the result an `axial_sigma`.
+        refractive_index
+            The immersion medium's. By default it is air, water or oil, as the aperture requires.
+        **others
+            Other fields of `Optics`.
+
+        Returns
+        -------
+        Optics
+            An Airy pattern for widefield, and a Gaussian for confocal, whose rings are faint.
+
+        Raises
+        ------
+        ValueError
+            If a value is not above 0, or the blur comes to more than 8 pixels.
         """
-        if min(numerical_aperture, wavelength, pixel_size) <= 0:
-            raise ValueError("Aperture, wavelength and pixel size must be above 0.")
-        return cls(psf_sigma=0.21 * wavelength / numerical_aperture / pixel_size, **others)
+        given = numerical_aperture, wavelength, pixel_size, pinhole, excitation, z_step
+        if not all(value is None or 0 < value < math.inf for value in given):
+            raise ValueError("Aperture, wavelengths, pinhole and pixel sizes must be above 0.")
+        if pinhole is not None:
+            excitation = excitation or 0.93 * wavelength
+            wavelength = diffraction.confocal_wavelength(excitation, wavelength, pinhole)
+        fields: dict[str, Any] = {
+            "psf_sigma": diffraction.lateral_sigma(wavelength, numerical_aperture) / pixel_size,
+            "psf_shape": "airy" if pinhole is None else "gaussian",
+        }
+        if z_step is not None:
+            depth = diffraction.axial_sigma(wavelength, numerical_aperture, refractive_index)
+            fields |= {"axial_sigma": min(depth / z_step, MAX_PSF_SIGMA), "axial_sampling": "point"}
+        return cls(**fields | others)
+
+    @classmethod
+    def from_spots(cls, spots: Any, bead_size: float = 0.0, **others: Any) -> "Optics":
+        """The blur measured on beads, or on isolated puncta too small to resolve.
+
+        Parameters
+        ----------
+        spots
+            A plane `(y, x)`, a stack `(z, y, x)`, or an `Image` of one channel. Its pixels must be
+            the size of those of the images to be restored.
+        bead_size
+            The beads' diameter in pixels, whose share of the lateral width is taken off.
+        **others
+            Other fields of `Optics`. `sampling` and `axial_sampling` say how the spots were
+            recorded: by default over a pixel's area, and at points along z.
+
+        Returns
+        -------
+        Optics
+            With `psf_sigma`, the `psf_shape` that fits better and, from a stack, `axial_sigma`.
+
+        Raises
+        ------
+        ValueError
+            If there is no round, unsaturated spot that stands clear of its neighbours.
+
+        Examples
+        --------
+        >>> y, x = np.indices((21, 21)) - 10
+        >>> bead = np.exp(-(y**2 + x**2) / (2 * 1.5**2))
+        >>> round(Optics.from_spots(bead, sampling="point").psf_sigma, 2)
+        1.5
+        """
+        from .spots import measure_spots, spot_pixels
+
+        pixels = spot_pixels(spots)
+        base = cls(**({"axial_sampling": "point"} if pixels.ndim == 3 else {}) | others)
+        found = measure_spots(pixels, base.sampling != "point", base.axial_sampling != "point")
+        variance = found.sigma**2 - bead_size**2 / 20  # a sphere's, along one axis
+        if not (bead_size >= 0 and variance > 0.25 * found.sigma**2):
+            raise ValueError(
+                f"Beads {bead_size:g} pixels across are too large beside spots of sigma "
+                f"{found.sigma:.2f}. Give their diameter in pixels, or use smaller beads."
+            )
+        shape = others.get("psf_shape", "airy" if found.airy else "gaussian")
+        return replace(
+            base, psf_sigma=math.sqrt(variance), psf_shape=shape, axial_sigma=found.axial_sigma
+        )
 
     @classmethod
     def from_mtf(cls, mtf_at_nyquist: float, **others: Any) -> "Optics":
-        """A sensor of the given whole-system MTF at Nyquist, of which its pixel gives 2 / pi."""
+        """A sensor whose sharpness is published as a modulation transfer function (MTF).
+
+        Parameters
+        ----------
+        mtf_at_nyquist
+            The whole system's contrast for stripes one pixel wide. A perfect pixel gives 2 / pi.
+        **others
+            Other fields of `Optics`.
+
+        Returns
+        -------
+        Optics
+            With the Gaussian blur that accounts for the rest.
+
+        Raises
+        ------
+        ValueError
+            If the MTF is not above 0 and up to 2 / pi.
+        """
         if not 0 < mtf_at_nyquist <= 2 / math.pi:
             raise ValueError(
                 f"An MTF of {mtf_at_nyquist} is out of range. "
@@ -126,6 +250,20 @@ class Optics:
             )
         sigma = math.sqrt(2 * abs(math.log(mtf_at_nyquist * math.pi / 2))) / math.pi
         return cls(psf_sigma=sigma, **others)
+
+    @property
+    def width(self) -> float:
+        """`psf_sigma`, or that of a Gaussian as wide as the core of `psf`."""
+        if self.psf is None:
+            return self.psf_sigma
+        psf = np.array(self.psf)
+        return (self.psf_pitch or 1) * math.sqrt(np.sum((psf / psf.max()) ** 2) / math.pi)
+
+    def widened(self, factor: float) -> "Optics":
+        """The same optics with a lateral blur `factor` times as wide."""
+        if self.psf is None:
+            return replace(self, psf_sigma=min(self.psf_sigma * factor, MAX_PSF_SIGMA))
+        return replace(self, psf_pitch=(self.psf_pitch or 1) * factor)
 
     @property
     def is_sharp(self) -> bool:

@@ -6,12 +6,10 @@ import numpy as np
 
 from ..simd.jit import kernel
 from ..simd.vector import peek
+from .diffraction import AIRY_REACH, airy
 from .optics import Optics
 from .resample import cubic, cut
 
-#: The Airy pattern (2 J1(v) / v)**2 has v = AIRY * r / sigma, for its nearest Gaussian's sigma.
-AIRY = 2 * math.pi * 0.21
-_THIRD_DARK_RING = 10.173  # in v; the light beyond it is a haze too wide to undo
 _MOST_TERMS = 8  # separable terms of a 2-D PSF; any more hold only the noise of its measurement
 
 
@@ -109,21 +107,13 @@ def _gaussian(sigma: float) -> np.ndarray:
     return taps / taps.sum()
 
 
-def airy(radius: np.ndarray) -> np.ndarray:
-    """An Airy pattern with a peak of 1, at radii in units of its nearest Gaussian's sigma."""
-    from scipy.special import j1
-
-    v = np.maximum(AIRY * radius, 1e-9)
-    return (2 * j1(v) / v) ** 2 * (v < _THIRD_DARK_RING)
-
-
 def _blur_terms(optics: Optics, factors: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     """The lateral blur on the fine grid, as a sum of products of row and column filters."""
     sigmas = [optics.psf_sigma * factor for factor in factors]
     if optics.psf is not None:
         psf = _fine_psf(optics, factors)
     elif optics.psf_shape == "airy" and optics.psf_sigma:
-        radii = [int(_THIRD_DARK_RING / AIRY * sigma) for sigma in sigmas]
+        radii = [int(AIRY_REACH * sigma) for sigma in sigmas]
         y, x = (np.arange(-r, r + 1) / sigma for r, sigma in zip(radii, sigmas, strict=True))
         psf = airy(np.hypot(y[:, None], x))
     else:
