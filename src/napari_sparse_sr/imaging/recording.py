@@ -138,22 +138,28 @@ def _fine_psf(optics: Optics, factors: tuple[int, int]) -> np.ndarray:
     return ndimage.map_coordinates(psf, np.meshgrid(*places, indexing="ij"), mode="grid-constant")
 
 
-def unit_noise(
-    shape: tuple[int, ...], correlation: tuple[float, float], rng: np.random.Generator
-) -> np.ndarray:
-    """Gaussian noise of variance 1, in which neighbours down and across correlate as given.
+def correlate(noise: np.ndarray, correlation: tuple[float, float]) -> np.ndarray:
+    """White noise with its variance kept, and its neighbours down and across correlated as given.
 
     A detector's slow response makes a first-order autoregression along the scan.
     """
-    noise = rng.standard_normal(shape, np.float32)
     for axis, share in zip((-2, -1), correlation, strict=True):
         if share:
             from scipy.signal import lfilter
 
             fresh = math.sqrt(1 - share**2)
             start = (1 - fresh) * noise.take([0], axis)  # the first pixel has full variance too
-            noise = lfilter([fresh], [1, -share], noise, axis, start)[0].astype(np.float32)
+            noise = lfilter([fresh], [1, -share], noise, axis, start)[0].astype(noise.dtype)
     return noise
+
+
+def reading_share(correlation: tuple[float, float]) -> float:
+    """The share of that noise's variance that is read at the highest frequencies.
+
+    This reading is what a model is told, since it is what `estimate_noise` finds.
+    """
+    cosine = math.cos(2 * math.pi * 0.39)
+    return math.prod((1 - r**2) / (1 + r**2 - 2 * r * cosine) for r in correlation)
 
 
 def add_noise(image: np.ndarray, read: float, shot: float, rng: np.random.Generator) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.box import turned
 from ..imaging.noise import Noise, cut_blocks, estimate_noise, variance_map
 from ..imaging.optics import Optics
-from ..imaging.recording import Recorder, unit_noise
+from ..imaging.recording import Recorder, correlate, reading_share
 from ..imaging.resample import cut, interpolate, shrink
 
 _RESCALINGS = (0.9, 0.8, 0.7, 0.6, 0.5)
@@ -63,6 +63,8 @@ class Examples:
         The least and most noise of mixed batches, against each image's standard deviation.
     clean_share
         The share of a mixed batch with no noise, and again the share with the optics' own.
+    photon_share
+        The share of the rest that is photon counts, and not Gaussian noise of one level.
     """
 
     planes: Sequence[Plane]
@@ -73,6 +75,7 @@ class Examples:
     axial: bool = False
     noise_range: tuple[float, float] = (0.02, 0.7)
     clean_share: float = 0.25
+    photon_share: float = 0.4
     _floors: dict[tuple[int, int], Noise] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -138,25 +141,32 @@ class Examples:
         if plane.low is not None:
             added = Noise()  # a real recording brings its own
         if mixed and (draw := rng.random()) > self.clean_share:
-            added = Noise() if draw < 2 * self.clean_share else self._any_noise(low, rng)
+            least, most = self.noise_range
+            added = Noise(least * (most / least) ** rng.random() * (draw > 2 * self.clean_share))
+            if added and rng.random() < self.photon_share:
+                added = _count_photons(low, plane, added.sigma, optics.noise_correlation, rng)
+                return self._told(low, added, index, choice, rng)
         if added:
             deviation = np.sqrt(variance_map(low, added))
-            low += deviation * unit_noise(low.shape, optics.noise_correlation, rng)
-        told = variance_map(low, added)
-        if mixed:
-            told *= np.float32(rng.lognormal(0, 0.15))
-        # `noise="auto"` also reads some texture as noise; a stated level does not.
-        if mixed and not plane.generated and rng.random() < 0.6:
-            told += variance_map(low, self._floor(index, choice))
-        return told[0]
+            low += deviation * correlate(_white(low, rng), optics.noise_correlation)
+        return self._told(low, added, index, choice, rng if mixed else None)
 
-    def _any_noise(self, low: np.ndarray, rng: np.random.Generator) -> Noise:
-        least, most = self.noise_range
-        sigma = least * (most / least) ** rng.random()
-        if rng.random() < 0.75:
-            return Noise(sigma)
-        darkest = float(low.min())
-        return Noise(sigma / 2, sigma**2 / max(float(low.mean()) - darkest, 1.0), darkest)
+    def _told(
+        self,
+        low: np.ndarray,
+        noise: Noise,
+        index: int,
+        choice: int,
+        rng: "np.random.Generator | None",
+    ) -> np.ndarray:
+        """The noise's variance as a run reads it; with `rng`, with errors like the estimate's."""
+        share = reading_share(self.optics[choice].noise_correlation)
+        told = variance_map(low, noise)[0]
+        told *= np.float32(share * (rng.lognormal(0, 0.2) if rng else 1))
+        # `noise="auto"` also reads some texture as noise; a stated level does not.
+        if rng and not self.planes[index].generated and rng.random() < 0.6:
+            told += variance_map(low, self._floor(index, choice))[0]
+        return told
 
     def _floor(self, index: int, choice: int) -> Noise:
         """What the noise estimator reads in a plane's recording before any noise is added."""
@@ -166,6 +176,30 @@ class Examples:
             blocks = cut_blocks(low[None].astype(np.float64))
             self._floors[index, choice] = estimate_noise(blocks, self.optics[0].is_sharp)
         return self._floors[index, choice]
+
+
+def _white(low: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return rng.standard_normal(low.shape, np.float32)
+
+
+def _count_photons(
+    low: np.ndarray,
+    plane: Plane,
+    sigma: float,
+    correlation: tuple[float, float],
+    rng: np.random.Generator,
+) -> Noise:
+    """Make a crop into photon counts, whose noise is about `sigma` at its image's mean."""
+    darkest = float(low.min())
+    dark = darkest - rng.random() ** 2 * min(max(darkest + plane.offset / plane.unit, 0), 2)
+    photon = sigma**2 / max(-dark, 0.5)
+    read = max(photon, sigma) * 0.5 * rng.random() ** 2
+    expected = (low - np.float32(dark)).clip(0) / np.float32(photon)
+    errors = np.float32(photon) * (rng.poisson(expected).astype(np.float32) - expected)
+    low += correlate(errors + np.float32(read) * _white(low, rng), correlation)
+    # Where few photons fall, the estimate allows for a fraction of one in every pixel.
+    floor = rng.uniform(0.05, 0.5) * photon
+    return Noise(math.sqrt(read**2 + floor * photon), photon, dark + floor)
 
 
 def _crop(

@@ -1,0 +1,205 @@
+"""Choosing each channel's model for a scale and a blur, and fitting it if need be."""
+
+import math
+import os
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..core.axes import Axes
+from ..core.image import Image
+from ..core.work import Work
+from ..engine.windows import read_all, spread_windows, stacked_planes
+from ..imaging.noise import cut_blocks, estimate_noise
+from ..imaging.optics import Optics
+from ..imaging.spectrum import Spectrum
+from ..io.model_cache import cached
+from ..io.model_file import BUILT_IN_SCALES, DENOISER, StoredModel, built_in
+from ..methods import DEFAULT_METHOD, find_method
+from ..methods.model import Model
+from ..methods.strided import strided
+from ..training import on_demand
+from .instrument import optics_from_file, optics_from_psf
+from .request import Request
+
+_WIDEST = 2.0  # a blur of this many pixels or more is undone on binned pixels
+_TILES, _TILE_SIDE = 16, 64  # of the sample whose spectrum is read
+_CORRELATION_STEP = 0.15  # between the correlations that have a model of their own
+
+
+def channel_optics(request: Request) -> tuple[Optics, ...]:
+    """Each channel's optics, however they were given."""
+    given, image, count = request.options.optics, request.image, request.channel_count
+    if given is None:
+        return (Optics(),) * count
+    if isinstance(given, Optics | tuple):
+        return request.each_channel("optics")
+    if {image.calibration.names[axis] for axis in request.axes[:2]} != {"Y", "X"}:
+        raise ValueError(
+            "optics describes the blur along Y and X. Enlarge those, or give an Optics."
+        )
+    if isinstance(given, str):
+        return tuple(optics_from_file(image))
+    if isinstance(given, os.PathLike):
+        from .files import open_image
+
+        given = open_image(given)
+    found = tuple(optics_from_psf(given, image))
+    if len(found) not in (1, count):
+        raise ValueError(
+            f"The PSF has {len(found)} channels, and the image {count}. Give one, or one a channel."
+        )
+    return found * (count // len(found))
+
+
+class _Sample:
+    """Tiles spread over an image, which are read when first asked for."""
+
+    def __init__(self, image: Image, axes: Axes) -> None:
+        self._image, self._axes = image, axes
+        self._read: dict[int, np.ndarray] = {}
+        self._spectra: dict[tuple[int, int], Spectrum] = {}
+
+    def tiles(self, channel: int, stride: int) -> np.ndarray:
+        """Tiles that are large enough to be binned by `stride`, shape (n, h, w)."""
+        if stride not in self._read:
+            data, axes = self._image.data, self._axes
+            least = min(data.shape[axis] for axis in axes[:2]) // stride
+            side = min(max(least // 3, _TILE_SIDE // 2), _TILE_SIDE, max(least, 1)) * stride
+            parts = read_all(data, spread_windows(data.shape, axes, (side, side), _TILES))
+            colours = stacked_planes(parts, axes, self._image.calibration.nodata)
+            self._read[stride] = colours[:, colours.shape[1] // 2]  # green, or the only one
+        return self._read[stride][channel]
+
+    def binned(self, channel: int, stride: int) -> np.ndarray:
+        """Those tiles, binned."""
+        tiles = self.tiles(channel, stride)
+        rows, columns = (length // stride * stride for length in tiles.shape[1:])
+        if stride == 1:
+            return tiles
+        alignments = np.ndindex(stride, stride)
+        return np.divide(
+            sum(tiles[:, y:rows:stride, x:columns:stride] for y, x in alignments), stride**2
+        )
+
+    def spectrum(self, channel: int, stride: int = 1) -> Spectrum:
+        """That of the binned tiles."""
+        if (channel, stride) not in self._spectra:
+            self._spectra[channel, stride] = Spectrum(self.binned(channel, stride))
+        return self._spectra[channel, stride]
+
+    def blur_bound(self, channel: int, width: float) -> float:
+        """`width` or more if the spectrum allows that blur; if not, the widest that it allows."""
+        stride = _stride(width)
+        bound = self.spectrum(channel, stride).blur_bound() * stride
+        return self.blur_bound(channel, bound) if _stride(min(bound, width)) < stride else bound
+
+    def noise_gain(self, channel: int, stride: int) -> float:
+        """How much more noise the bins have than white noise would leave, in steps of a fifth."""
+        samples = self.tiles(channel, stride), self.binned(channel, stride)
+        if min(samples[1].shape[1:]) < 16 or not np.isfinite(samples[1]).any():
+            return 1.0
+        level = float(np.nanmean(samples[1]))
+        fine, binned = (estimate_noise(cut_blocks(tiles)).at(level) for tiles in samples)
+        ratio = min(max(binned * stride / fine, 1), 100) if fine else 1
+        return round(1.2 ** math.floor(math.log(ratio, 1.2)), 2)
+
+
+def _stride(width: float) -> int:
+    return min(int(width / _WIDEST) + 1, 5)
+
+
+def blur_bounds(image: Image, axes: Axes) -> list[float]:
+    """For each channel, the widest blur that its spectrum allows; infinite if it cannot tell."""
+    sample = _Sample(image, axes)
+    count = 1 if axes.channel is None else image.shape[axes.channel]
+    return [sample.spectrum(channel).blur_bound() for channel in range(count)]
+
+
+class Models:
+    """The models that a request without one of its own needs."""
+
+    def __init__(self, request: Request, channels: list[int]) -> None:
+        self._request, self._sample = request, _Sample(request.image, request.axes)
+        self._channels, self._made = channels, dict[tuple, Model]()
+
+    def enlargers(self) -> dict[int, Model | None]:
+        """Each channel's model. Every blur is checked before any model is fitted.
+
+        At a scale of 1, a channel with no blur has none.
+        """
+        request, scale = self._request, self._request.whole_scale
+        stated = {at: _with_pitch(request.optics[at], scale) for at in self._channels}
+        for at, optics in stated.items():
+            self._check(at, optics)
+        return {at: self._enlarger(at, optics) for at, optics in stated.items()}
+
+    def denoiser(self, channel: int) -> Model:
+        """The model that removes a channel's noise, and does not enlarge."""
+        correlation = self._correlation(channel, self._request.optics[channel])
+        if not any(correlation):
+            return built_in(*DENOISER)
+        return self._fitted(DENOISER[0], 1, Optics(noise_correlation=correlation), True, channel)
+
+    def _check(self, channel: int, optics: Optics) -> None:
+        if (
+            optics.is_sharp
+            or (bound := self._sample.blur_bound(channel, optics.width)) >= optics.width
+        ):
+            return
+        image, subject = self._request.image, "the image"
+        if self._request.channel_count > 1:
+            subject = f"channel {image.channels[channel].name or channel}"
+        raise ValueError(
+            f"A blur of sigma {optics.width:.2f} pixels is more than {subject} has: its spectrum "
+            f"allows at most {math.floor(bound * 100) / 100:.2f}, and the true blur is usually "
+            "about two thirds of that. State a smaller one, or measure it with Optics.from_spots."
+        )
+
+    def _enlarger(self, channel: int, optics: Optics) -> Model | None:
+        options, scale = self._request.options, self._request.whole_scale
+        method = options.method or DEFAULT_METHOD
+        if optics.is_sharp:
+            if scale in BUILT_IN_SCALES:
+                return built_in(method, scale)
+            return None if scale == 1 else self._fitted(method, scale, Optics(), False, channel)
+        if (stride := _stride(optics.width)) == 1:
+            optics = replace(optics, noise_correlation=self._correlation(channel, optics))
+            return self._fitted(method, scale, optics, True, channel)
+        narrow = replace(optics.widened(1 / stride), noise_correlation=(0, 0), sampling="area")
+        binned = self._fitted(method, stride, narrow, True, channel)
+        measured = options.noise == "auto" and optics.noise is None
+        gain = self._sample.noise_gain(channel, stride) if measured else 1.0
+        return self._made.setdefault((binned, gain), strided(binned, scale, gain))
+
+    def _correlation(self, channel: int, optics: Optics) -> tuple[float, float]:
+        """That of the channel's noise: as stated, or else measured if its level is."""
+        if any(optics.noise_correlation) or optics.noise or self._request.options.noise != "auto":
+            return optics.noise_correlation
+        down, across = (
+            round(int(share / _CORRELATION_STEP + 1 / 3) * _CORRELATION_STEP, 2)
+            for share in self._sample.spectrum(channel).scan_correlation()
+        )
+        return down, across
+
+    def _fitted(
+        self, method: str, scale: int, optics: Optics, denoise: bool, channel: int
+    ) -> Model:
+        dictionary = find_method(method).dictionary
+        start = built_in(dictionary, min(max(scale, BUILT_IN_SCALES[0]), BUILT_IN_SCALES[-1]))
+        order = on_demand.Order(start, scale, on_demand.rounded(optics), denoise, on_demand.EFFORT)
+        at, count = self._channels.index(channel), len(self._channels)
+        work = self._request.work.part(at / count, (at + 1) / count)
+        model = cached(order.key, partial(_fit, order, work), work)
+        return self._made.setdefault((model, method), model.as_method(method))
+
+
+def _with_pitch(optics: Optics, scale: int) -> Optics:
+    unstated = optics.psf is not None and optics.psf_pitch is None
+    return replace(optics, psf_pitch=1 / scale) if unstated else optics
+
+
+def _fit(order: on_demand.Order, work: Work) -> StoredModel:
+    arrays = order.fit(work)
+    return StoredModel(order.start.method, order.scale, order.parameters, order.optics, 1.0, arrays)
