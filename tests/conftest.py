@@ -63,3 +63,12 @@ def own_data_folder(monkeypatch, tmp_path_factory):
     """Keep the panel's recent models out of the user's folder."""
     folder = tmp_path_factory.mktemp("user")
     monkeypatch.setattr("platformdirs.user_data_path", lambda *_, **__: folder)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_model_cache(tmp_path_factory):
+    """Keep fitted models out of the user's cache, in subprocesses too, and fit them briefly."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARSE_SR_CACHE", str(tmp_path_factory.mktemp("models")))
+        patch.setattr("napari_sparse_sr.training.on_demand.EFFORT", 0.05)
+        yield

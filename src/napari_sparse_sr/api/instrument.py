@@ -1,6 +1,7 @@
 """The optics that a file's metadata, or an image of a point-spread function, describes."""
 
 import math
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,25 @@ from ..io.units import metres
 #: Parts of the names of OME's acquisition modes whose resolution diffraction does not set.
 _BEYOND_THEORY = ("sted", "palm", "storm", "structuredillumination", "singlemolecule", "nearfield")
 _WAY_OUT = "State the blur, as in Optics(psf_sigma=1.0), or measure it with Optics.from_spots."
+
+
+def measured_optics(
+    given: "str | os.PathLike[str] | Image", image: Image, count: int
+) -> tuple[Optics, ...]:
+    """The optics of `count` channels: from "file", or from a PSF's image or its path."""
+    if isinstance(given, str):
+        found = optics_from_file(image)
+    elif isinstance(given, Image):
+        found = optics_from_psf(given, image)
+    else:
+        from ..io.images import open_image
+
+        found = optics_from_psf(open_image(given), image)
+    if len(found) not in (1, count):
+        raise ValueError(
+            f"The PSF has {len(found)} channels, and the image {count}. Give one, or one a channel."
+        )
+    return tuple(found) * (count // len(found))
 
 
 def optics_from_file(image: Image) -> list[Optics]:

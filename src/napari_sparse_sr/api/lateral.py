@@ -4,62 +4,76 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.axes import whole
-from ..engine.arrange import ByChannel
+from ..engine.arrange import ByChannel, Repeat
 from ..engine.encoding import Encoding
 from ..engine.job import Job, grid_of
 from ..engine.levels import NoiseLevels
 from ..engine.planes import Planes
+from ..engine.remap import Remap
 from ..engine.tile import Recipe
 from ..imaging.noise import Noise
-from ..io.model_file import DENOISER, built_in
-from ..methods import DEFAULT_METHOD
+from ..imaging.optics import Optics
+from ..imaging.recording import reading_share
 from ..methods.model import Model
 from . import checks
 from .request import Request
+from .restoring import Models
 
 
-def lateral_job(request: Request, source: Any, encoding: Encoding) -> Job | None:
-    """The planes of `source` enlarged by the whole scale; `None` if that would change nothing."""
+def lateral_job(
+    request: Request, source: Any, encoding: Encoding, classes: tuple[bool, ...] = ()
+) -> Job | None:
+    """The planes of `source` enlarged by the whole scale; `None` if that would change nothing.
+
+    Channels that hold `classes` get no model of their own, since their result is not used.
+    """
     options = request.options
-    if request.whole_scale == 1 and not (options.denoise or options.optics or request.model):
-        return None
     if options.denoise and options.conserve:
         raise ValueError(
             "conserve keeps each input pixel's value, noise and all, so it would undo denoise. "
             "Give one of them."
         )
-    models = choose_models(request)
-    jobs = {model: _restored(request, source, model, encoding) for model in dict.fromkeys(models)}
-    return ByChannel.of([jobs[model] for model in models], request.axes.channel)
+    used = [at for at in range(request.channel_count) if not (classes and classes[at])]
+    chains = choose_models(request, used)
+    if not any(chains.values()):
+        return None
+    jobs = {
+        chain: _chain(request, source, chain, encoding) for chain in dict.fromkeys(chains.values())
+    }
+    each = [jobs[chains.get(at, chains[used[0]])] for at in range(request.channel_count)]
+    return ByChannel.of(each, request.axes.channel)
 
 
-def _restored(request: Request, source: Any, model: Model, encoding: Encoding) -> Job:
-    """A model's job. If noise is to go and the model cannot remove it, the denoiser runs first."""
-    if not removes_noise(request, model):
-        return _planes(request, source, model, encoding)
-    if not model.removes_noise:
-        source = _planes(request, source, built_in(*DENOISER), request.between)
-        request = replace(request, options=replace(request.options, noise=0))
-    return _planes(request, source, model, encoding._replace(denoised=True))
+def _chain(request: Request, source: Any, models: tuple[Model, ...], encoding: Encoding) -> Job:
+    """The job that runs a model, a denoiser and then a model, or nothing."""
+    if not models:
+        kind = Repeat if encoding.dtype == source.dtype else Remap
+        return kind(sources=(source,), grid=grid_of(source), axes=request.axes, encoding=encoding)
+    if len(models) == 2:
+        source = _planes(request, source, models[0], request.between)
+        request = replace(request, options=replace(request.options, noise=0, optics=None))
+    if removes_noise(request, models[-1]):
+        encoding = encoding._replace(denoised=True)
+    return _planes(request, source, models[-1], encoding)
 
 
-def choose_models(request: Request) -> tuple[Model, ...]:
-    """The model for each channel: the one given, or the built-in one."""
-    options, scale, model = request.options, request.whole_scale, request.model
-    if model is not None:
-        if options.optics is not None:
-            raise ValueError(
-                "Both a model and optics are given, and a model has its own. Give one."
-            )
-        if model.scale != scale:
-            raise ValueError(
-                f"The model is for scale {model.scale}, not {scale}. "
-                "Leave out the scale, or train a model for it."
-            )
-        return (model,) * request.channel_count
-    if options.optics is not None:
-        raise ValueError("Optics cannot be used yet.")
-    return (built_in(options.method or DEFAULT_METHOD, scale),) * request.channel_count
+def choose_models(request: Request, channels: list[int]) -> dict[int, tuple[Model, ...]]:
+    """Each channel's models. If noise is to go and its own cannot remove it, a denoiser is first."""
+    options, scale, given = request.options, request.whole_scale, request.model
+    models = Models(request, channels)
+    if given is not None and options.optics is not None:
+        raise ValueError("Both a model and optics are given, and a model has its own. Give one.")
+    if given is not None and given.scale != scale:
+        raise ValueError(
+            f"The model is for scale {given.scale}, not {scale}. "
+            "Leave out the scale, or train a model for it."
+        )
+    chains: dict[int, tuple[Model, ...]] = {}
+    for at, model in (dict.fromkeys(channels, given) if given else models.enlargers()).items():
+        chains[at] = () if model is None else (model,)
+        if options.denoise and not (model and model.removes_noise):
+            chains[at] = (models.denoiser(at), *chains[at])
+    return chains
 
 
 def removes_noise(request: Request, model: Model) -> bool:
@@ -73,10 +87,25 @@ def stated_noise(request: Request) -> tuple[Noise, ...] | None:
     """Each channel's noise as the user states it, or `None` if it is to be measured."""
     noise, (_, _, colour, channel) = request.options.noise, request.axes
     if isinstance(noise, str):
-        return None
+        return _noise_of(request.optics)
     if channel is None and colour is not None and len(noise) == request.image.shape[colour] > 2:
         return tuple(map(Noise, noise))
     return tuple(map(Noise, request.each_channel("noise")))
+
+
+def _noise_of(optics: tuple[Optics, ...]) -> tuple[Noise, ...] | None:
+    """The noise that the optics state, as the models expect to be told it."""
+    stated = [one.noise is not None or bool(one.shot_noise) for one in optics]
+    if not any(stated):
+        return None
+    if not all(stated):
+        raise ValueError("Only some channels' optics state their noise. Give it for all, or none.")
+    shares = [reading_share(one.noise_correlation) for one in optics]
+    # Where no light falls, half a photon is allowed for.
+    return tuple(
+        Noise(max(one.noise or 0, one.shot_noise / 2) * share**0.5, one.shot_noise * share)
+        for one, share in zip(optics, shares, strict=True)
+    )
 
 
 def _planes(request: Request, source: Any, model: Model, encoding: Encoding) -> Planes:

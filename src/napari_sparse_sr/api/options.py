@@ -2,15 +2,18 @@
 
 import inspect
 import os
+import reprlib
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import values
 
 if TYPE_CHECKING:
+    from ..core.image import Image
     from ..imaging.optics import Optics
     from ..methods.model import Model
 
@@ -27,11 +30,16 @@ def _optics(value: Any, name: str) -> Any:
 
     def one(optics: Any, name: str) -> Any:
         if not isinstance(optics, Optics):
-            raise ValueError(f"{name} is {value!r}. Give an Optics, one a channel, or 'file'.")
+            raise ValueError(
+                f"{name} is {reprlib.repr(value)}. Give an Optics, one a channel, 'file', "
+                "or an Image or the path of a measured PSF."
+            )
         return optics
 
-    if isinstance(value, str) and value == "file":
+    if hasattr(value, "calibration") or (isinstance(value, str) and value == "file"):
         return value
+    if isinstance(value, str | os.PathLike) and os.path.exists(value):
+        return Path(value)
     return values.one_or_several(one)(value, name)
 
 
@@ -78,11 +86,12 @@ class Options:
     model: "Model | str | os.PathLike[str] | None" = option(
         None, "Model or path", "A trained model or its .srdict file, in place of the built-in one."
     )
-    optics: "Optics | tuple[Optics, ...] | str | None" = option(
+    optics: "Optics | tuple[Optics, ...] | str | Image | Path | None" = option(
         None,
-        "Optics, sequence of Optics or 'file'",
+        "Optics, sequence of Optics, 'file', Image or path",
         "The instrument's blur, which is then undone. 'file' takes it, channel by channel, from "
-        "the image's objective, wavelengths and pixel size.",
+        "the image's objective, wavelengths and pixel size. An Image or a path is a measured "
+        "point-spread function, with its own pixel size.",
         _optics,
     )
     guide: Any = option(

@@ -41,11 +41,11 @@ def unguided_job(request: Request, classes: tuple[bool, ...]) -> Job:
     """The whole image enlarged by `request.factors`, with the class channels repeated."""
     grid = Grid.of(request.image.shape, request.factors)
     if not any(classes):
-        return _intensity_job(request, grid)
+        return _intensity_job(request, grid, classes)
     if all(classes) and request.options.dtype is None:
         return _repeated(request, grid, request.encoding._replace(dtype=request.image.dtype))
     repeated = _repeated(request, grid, request.encoding)
-    enlarged = repeated if all(classes) else _intensity_job(request, grid)
+    enlarged = repeated if all(classes) else _intensity_job(request, grid, classes)
     return ByChannel.of([repeated if one else enlarged for one in classes], request.axes.channel)
 
 
@@ -53,7 +53,7 @@ def _repeated(request: Request, grid: Grid, encoding: Encoding) -> Job:
     return Repeat(sources=(request.image.data,), grid=grid, axes=request.axes, encoding=encoding)
 
 
-def _intensity_job(request: Request, grid: Grid) -> Job:
+def _intensity_job(request: Request, grid: Grid, classes: tuple[bool, ...]) -> Job:
     """Planes by the next whole scale, then z by its own, then down to the scales asked for."""
     factors, axes, depth = request.factors, request.axes, request.depth_axis
     exact = all(factors[axis] == request.whole_scale for axis in axes[:2])
@@ -64,7 +64,9 @@ def _intensity_job(request: Request, grid: Grid) -> Job:
             "Give such a scale, or leave out conserve."
         )
     last = request.encoding if exact else request.between
-    job = lateral_job(request, request.image.data, last if depth is None else request.between)
+    job = lateral_job(
+        request, request.image.data, last if depth is None else request.between, classes
+    )
     if depth is not None:
         raise ValueError("z cannot be enlarged yet.")
     if job is None:

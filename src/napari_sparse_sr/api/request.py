@@ -13,9 +13,11 @@ from ..core.image import Image
 from ..core.work import Work
 from ..engine.encoding import Encoding
 from ..engine.survey import Survey
+from ..imaging.optics import Optics
 from ..io.model_file import StoredModel
 from . import checks
 from .inputs import as_image, roles
+from .instrument import measured_optics
 from .options import Options
 from .scales import depth_axis, find_factors
 
@@ -67,6 +69,20 @@ class Request:
         if self.options.model is None:
             return None
         return checks.check_model(None, self.options.method, self.options.model)
+
+    @cached_property
+    def optics(self) -> tuple[Optics, ...]:
+        """Each channel's optics, however they were given; with no blur if they were not."""
+        given = self.options.optics
+        if given is None:
+            return (Optics(),) * self.channel_count
+        if isinstance(given, Optics | tuple):
+            return self.each_channel("optics")
+        if {self.image.calibration.names[axis] for axis in self.axes[:2]} != {"Y", "X"}:
+            raise ValueError(
+                "optics gives the blur along Y and X. Enlarge those, or give an Optics."
+            )
+        return measured_optics(given, self.image, self.channel_count)
 
     @cached_property
     def factors(self) -> tuple[float, ...]:

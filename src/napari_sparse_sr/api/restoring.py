@@ -1,7 +1,6 @@
 """Choosing each channel's model for a scale and a blur, and fitting it if need be."""
 
 import math
-import os
 from dataclasses import replace
 from functools import partial
 
@@ -20,37 +19,11 @@ from ..methods import DEFAULT_METHOD, find_method
 from ..methods.model import Model
 from ..methods.strided import strided
 from ..training import on_demand
-from .instrument import optics_from_file, optics_from_psf
 from .request import Request
 
 _WIDEST = 2.0  # a blur of this many pixels or more is undone on binned pixels
 _TILES, _TILE_SIDE = 16, 64  # of the sample whose spectrum is read
 _CORRELATION_STEP = 0.15  # between the correlations that have a model of their own
-
-
-def channel_optics(request: Request) -> tuple[Optics, ...]:
-    """Each channel's optics, however they were given."""
-    given, image, count = request.options.optics, request.image, request.channel_count
-    if given is None:
-        return (Optics(),) * count
-    if isinstance(given, Optics | tuple):
-        return request.each_channel("optics")
-    if {image.calibration.names[axis] for axis in request.axes[:2]} != {"Y", "X"}:
-        raise ValueError(
-            "optics describes the blur along Y and X. Enlarge those, or give an Optics."
-        )
-    if isinstance(given, str):
-        return tuple(optics_from_file(image))
-    if isinstance(given, os.PathLike):
-        from .files import open_image
-
-        given = open_image(given)
-    found = tuple(optics_from_psf(given, image))
-    if len(found) not in (1, count):
-        raise ValueError(
-            f"The PSF has {len(found)} channels, and the image {count}. Give one, or one a channel."
-        )
-    return found * (count // len(found))
 
 
 class _Sample:
@@ -118,7 +91,7 @@ def blur_bounds(image: Image, axes: Axes) -> list[float]:
 
 
 class Models:
-    """The models that a request without one of its own needs."""
+    """The built-in or fitted models that a request needs, for the given channels."""
 
     def __init__(self, request: Request, channels: list[int]) -> None:
         self._request, self._sample = request, _Sample(request.image, request.axes)
@@ -138,9 +111,10 @@ class Models:
     def denoiser(self, channel: int) -> Model:
         """The model that removes a channel's noise, and does not enlarge."""
         correlation = self._correlation(channel, self._request.optics[channel])
-        if not any(correlation):
+        method = "anr-cascade" if self._request.options.method == "anr-cascade" else DENOISER[0]
+        if not any(correlation) and (method == DENOISER[0] or self._request.whole_scale > 1):
             return built_in(*DENOISER)
-        return self._fitted(DENOISER[0], 1, Optics(noise_correlation=correlation), True, channel)
+        return self._fitted(method, 1, Optics(noise_correlation=correlation), True, channel)
 
     def _check(self, channel: int, optics: Optics) -> None:
         if (
