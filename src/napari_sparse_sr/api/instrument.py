@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -26,9 +27,9 @@ def measured_optics(
     elif isinstance(given, Image):
         found = optics_from_psf(given, image)
     else:
-        from ..io.images import open_image
+        from ..io.images import read_image
 
-        found = optics_from_psf(open_image(given), image)
+        found = optics_from_psf(read_image(Path(given)), image)
     if len(found) not in (1, count):
         raise ValueError(
             f"The PSF has {len(found)} channels, and the image {count}. Give one, or one a channel."
@@ -45,6 +46,8 @@ def optics_from_file(image: Image) -> list[Optics]:
         Naming all that is missing, if the metadata does not say enough.
     """
     calibration = image.calibration
+    if "z" in (calibration.axis(name).label for name in "YX"):
+        raise ValueError(f"optics is 'file', but the image is a section along z. {_WAY_OUT}")
     sizes = [_nanometres(calibration.axis(name)) for name in "YX"]
     dark = [
         channel.name or str(at)
@@ -64,7 +67,8 @@ def optics_from_file(image: Image) -> list[Optics]:
             " Or leave that channel out with bands." if len(missing) == 1 and dark and some else ""
         )
         raise ValueError(
-            f"optics is 'file', but the image does not give {' or '.join(missing)}. {_WAY_OUT}{bands}"
+            f"optics is 'file', but the image does not give {' or '.join(missing)}. "
+            f"{_WAY_OUT}{bands}"
         )
     # Where pixels are not square, the longer side gives the smaller, and so safer, blur.
     return [_of_channel(image, channel, max(sizes)) for channel in image.channels]
@@ -103,9 +107,9 @@ def _of_channel(image: Image, channel: Channel, pixel_size: float) -> Optics:
         )
     except ValueError as error:
         raise ValueError(
-            f"optics is 'file', but an aperture of {objective.na:g}, a wavelength of {wavelength:g} "
-            f"nm and pixels of {pixel_size:g} nm give no blur from 0 to {MAX_PSF_SIGMA:g} pixels. "
-            + _WAY_OUT
+            f"optics is 'file', but an aperture of {objective.na:g}, a wavelength of "
+            f"{wavelength:g} nm and pixels of {pixel_size:g} nm give no blur from 0 to "
+            f"{MAX_PSF_SIGMA:g} pixels. {_WAY_OUT}"
         ) from error
 
 

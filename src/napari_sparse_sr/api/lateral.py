@@ -58,7 +58,7 @@ def _chain(request: Request, source: Any, models: tuple[Model, ...], encoding: E
 
 
 def choose_models(request: Request, channels: list[int]) -> dict[int, tuple[Model, ...]]:
-    """Each channel's models. If noise is to go and its own cannot remove it, a denoiser is first."""
+    """Each channel's models: its own, after a denoiser if noise is to go that it cannot remove."""
     options, scale, given = request.options, request.whole_scale, request.model
     models = Models(request, channels)
     if given is not None and options.optics is not None:

@@ -38,7 +38,7 @@ def _optics(value: Any, name: str) -> Any:
 
     if hasattr(value, "calibration") or (isinstance(value, str) and value == "file"):
         return value
-    if isinstance(value, str | os.PathLike) and os.path.exists(value):
+    if isinstance(value, str | os.PathLike) and Path(value).exists():
         return Path(value)
     return values.one_or_several(one)(value, name)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..core.work import Work, serial_blas
 from ..imaging.optics import Optics
+from ..methods import find_method
 from ..methods.base import Arrays
 from ..methods.model import Model
 from . import fit
@@ -28,7 +29,7 @@ _SEED = 0
 _REACH = 2
 _CLEAN = 0.02
 _PHOTONS = 0.4
-#: For each dictionary, what a fit changes in the built-in model's parameters.
+#: For each dictionary, what a fit changes in the usual parameters.
 _BUDGETS: dict[str, dict[str, int]] = {
     "anr-tree": {"steps": 2400},
     "anr-cascade": {"steps": 2400},
@@ -76,14 +77,15 @@ class Order:
 
     @property
     def parameters(self) -> Any:
-        """The built-in model's, with less training."""
-        own = asdict(self.start.parameters)
+        """The method's usual ones, with less training."""
+        usual = find_method(self.start.method).parameters()
+        own = asdict(usual)
         budget = _BUDGETS[self.start.method]
         least = {"steps": 1, "iterations": 1, "patches": 2 * own.get("atoms", 0)}
         changes = {name: max(int(n * self.effort), least[name]) for name, n in budget.items()}
         if self.is_tree and self.denoise:
             changes["reach"] = max(own["reach"], _REACH)
-        return replace(self.start.parameters, **changes)
+        return replace(usual, **changes)
 
     def fit(self, work: Work) -> Arrays:
         """The model's arrays, which are the same on any number of threads."""
