@@ -40,6 +40,8 @@ CLASSES = {
     "noisy threshold": lambda rng: (SMOOTH + rng.normal(0, 0.5, SMOOTH.shape) > 1).astype("u1"),
     "random mask": lambda rng: rng.integers(2, size=(64, 64)),
     "labels": lambda rng: LABELS,
+    "one large label": lambda rng: ndimage.label(SMOOTH > -0.2)[0],
+    "labelled noise": lambda rng: ndimage.label(SMOOTH + rng.normal(0, 0.4, MASK.shape) > 1)[0],
     "tiny labels": lambda rng: blocks(np.array([[0, 7], [3, 1]]), 4),
     "huge labels": lambda rng: LABELS.astype("u8") * 2**50,
     "labels among gaps": lambda rng: np.where(MASK, LABELS, np.nan),

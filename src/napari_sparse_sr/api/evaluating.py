@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..core.work import Progress, Work
+from ..engine.job import Job
 from ..imaging.defects import without_defects
-from ..imaging.metrics import psnr, ssim
-from ..imaging.recording import Recorder, add_noise
 from ..methods.model import Model, Report, Score
 from ..training.pairs import read_pairs
-from ..training.planes import filled, spread
+from ..training.planes import spread
 from ..training.sampling import Source, read_planes, sample_windows
+from ..training.scoring import score, simulate
 from . import checks
+from .axial import section_job
 from .options import Options, documents_shared
 from .planning import make_job
 from .sources import paired_sources, read_sources
@@ -61,7 +62,8 @@ def evaluate(
     """Score a model beside bicubic.
 
     Each image is recorded through the model's optics, restored, and compared with itself.
-    Missing pixels, hot pixels, and saturated or padded regions are left out.
+    Missing pixels, hot pixels, and saturated or padded regions are left out. A model for z is
+    scored on lateral planes, whose rows are recorded as slices are.
 
     Parameters
     ----------
@@ -100,6 +102,8 @@ def evaluate(
     given = {"axes": axes, "rgb": rgb, "channel_axis": channel_axis, "nodata": nodata}
     reading = Options.of(None, given)
     running = Options.of(None, {"model": chosen, "noise": noise, "denoise": denoise})
+    if references is not None and isinstance(chosen.scale, tuple):
+        raise ValueError("A model for z is scored on the stacks' own planes. Leave out references.")
     if references is None:
         sources, truths = read_sources(images, reading), None
     else:
@@ -128,7 +132,7 @@ def evaluate(
 
 
 def _mean(scores: Sequence[Score]) -> Score:
-    return Score(*np.mean([astuple(score) for score in scores], axis=0).tolist())
+    return Score(*np.mean([astuple(one) for one in scores], axis=0).tolist())
 
 
 def _for_channel(options: Options, channel: int, count: int) -> Options:
@@ -168,39 +172,15 @@ def _paired(source: Source, truth: Source, model: Model, work: Work) -> list[lis
     ]
 
 
-def simulate(
-    fine: np.ndarray, model: Model, ratio: float, rng: np.random.Generator
-) -> np.ndarray | None:
-    """A plane as the model's optics would record it, with its noise multiplied by `ratio`."""
-    (down, across), optics = model.factors, model.optics
-    fine = fine[: len(fine) // down * down, : fine.shape[1] // across * across]
-    if np.isnan(fine).all():
-        return None
-    low = Recorder(optics, model.factors, axial=down != across)(filled(fine))
-    low = add_noise(low, (optics.noise or 0) * ratio, optics.shot_noise * ratio, rng)
-    gaps = np.isnan(fine).reshape(len(low), down, -1, across).all(axis=(1, 3))
-    return np.where(gaps, np.nan, low)
-
-
 def score_cases(cases: Iterable[Case], options: Options, work: Work) -> list[Score]:
     """The score of `options.model` on each case that has something to compare."""
-    scores, options = [], replace(options, classes=False)
-    for truth, low in cases:
-        if low is None:
-            continue
-        job = make_job(low, options, work)
-        # The papers leave out a border of one recorded pixel.
-        rims = (
-            size // own * (min(low.shape) > 8)
-            for size, own in zip(job.shape, low.shape, strict=True)
-        )
-        inner = tuple(slice(rim, size - rim) for rim, size in zip(rims, job.shape, strict=True))
-        truth, results = truth[inner], [one.compute(work)[inner] for one in (job, job.bicubic())]
-        if np.isfinite(truth + results[0]).any():
-            floor = np.nanmin(truth)
-            span = np.nanmax(truth) - floor or 1.0
-            values = [
-                measure(truth - floor, r - floor, span) for r in results for measure in (psnr, ssim)
-            ]
-            scores.append(Score(*values))
-    return scores
+    options, model = replace(options, classes=False), options.model
+    assert isinstance(model, Model)
+
+    def job(low: np.ndarray) -> Job:
+        if isinstance(model.scale, tuple):
+            return section_job(low, model, options)
+        return make_job(low, options, work)
+
+    scores = (score(job(low), truth, work) for truth, low in cases if low is not None)
+    return list(filter(None, scores))

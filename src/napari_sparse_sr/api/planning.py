@@ -10,6 +10,7 @@ from ..engine.arrange import ByChannel, Crop, Repeat
 from ..engine.encoding import Encoding
 from ..engine.job import Job
 from ..engine.remap import Remap
+from .axial_checks import check_depth
 from .classes import class_channels, tagged, with_class_axis
 from .lateral import lateral_job
 from .options import Options
@@ -63,12 +64,15 @@ def _intensity_job(request: Request, grid: Grid, classes: tuple[bool, ...]) -> J
             "conserve needs one whole scale, so that each input pixel has pixels of its own. "
             "Give such a scale, or leave out conserve."
         )
+    check_depth(request)
     last = request.encoding if exact else request.between
     job = lateral_job(
         request, request.image.data, last if depth is None else request.between, classes
     )
     if depth is not None:
-        raise ValueError("z cannot be enlarged yet.")
+        from .axial import axial_job
+
+        job = axial_job(request, request.image.data if job is None else job, last, classes)
     if job is None:
         request.notes.append("The scale is 1 and there is nothing to undo, so no value changes.")
         kind = Repeat if request.encoding.dtype == request.image.dtype else Remap

@@ -1,13 +1,13 @@
 """A run's options, checked against its image: what each kind of job is built from."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..core.axes import Axes, whole
+from ..core.axes import Axes, put, whole
 from ..core.grid import Index
 from ..core.image import Image
 from ..core.work import Work
@@ -19,7 +19,7 @@ from . import checks
 from .inputs import as_image, roles
 from .instrument import measured_optics
 from .options import Options
-from .scales import depth_axis, find_factors
+from .scales import depth_axis, find_factors, stack_axis
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +64,21 @@ class Request:
         return Survey(self.image.data, self.axes, self.nodata)
 
     @cached_property
-    def model(self) -> StoredModel | None:
-        """The model that the user gave, if any."""
+    def _given_model(self) -> StoredModel | None:
         if self.options.model is None:
             return None
         return checks.check_model(None, self.options.method, self.options.model)
+
+    @property
+    def model(self) -> StoredModel | None:
+        """The model that the user gave, if it is one for planes."""
+        return None if self.depth_model else self._given_model
+
+    @property
+    def depth_model(self) -> StoredModel | None:
+        """The model that the user gave, if it is one for z."""
+        given = self._given_model
+        return given if given and isinstance(given.scale, tuple) else None
 
     @cached_property
     def optics(self) -> tuple[Optics, ...]:
@@ -87,7 +97,12 @@ class Request:
     @cached_property
     def factors(self) -> tuple[float, ...]:
         """How much each axis grows."""
-        return find_factors(self.image, self.axes, self.options, self.model and self.model.factors)
+        image, options = self.image, self.options
+        if self.depth_model and not (options.scale or options.pixel_size or options.isotropic):
+            ones = (1,) * len(image.shape)
+            scale = put(ones, stack_axis(image, self.axes), self.depth_model.factors[0])
+            options = replace(options, scale=scale)
+        return find_factors(image, self.axes, options, self.model and self.model.factors)
 
     @property
     def whole_scale(self) -> int:

@@ -37,6 +37,15 @@ def depth_axis(factors: tuple[float, ...] | list[float], axes: Axes) -> int | No
     return next((a for a, factor in enumerate(factors) if factor != 1 and a not in axes[:2]), None)
 
 
+def stack_axis(image: Image, axes: Axes) -> int:
+    """The axis of a stack's slices: Z, or else the last one that has no other role."""
+    names = image.calibration.names
+    free = [axis for axis, name in enumerate(names) if axis not in axes and name != "T"]
+    if not free:
+        raise ValueError(f"The image has axes {names}, and no z to enlarge. Give a stack.")
+    return next((axis for axis in free if names[axis] == "Z"), free[-1])
+
+
 def pixel_size(image: Image, axis: int) -> tuple[float, str | None]:
     """The size of a pixel along an axis, and its unit."""
     known, geo = image.calibration.axes[axis], image.calibration.geo

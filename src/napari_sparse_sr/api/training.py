@@ -24,10 +24,13 @@ from ..training.planes import (
     sample_planes,
 )
 from ..training.sampling import Source
+from ..training.scoring import simulate
 from . import checks
-from .evaluating import score_cases, simulate
+from .axial import train_depth
+from .axial_checks import check_depth_scale
+from .evaluating import score_cases
 from .options import Options, documents_shared
-from .sources import paired_sources, read_sources
+from .sources import as_images, paired_sources, read_sources
 
 _CONVINCING = 0.3  # held-out decibels over the built-in model that earn an adapted one full trust
 # With the built-in model's own optics, what an image teaches holds at a coarser scale than the
@@ -40,7 +43,7 @@ _LEAST_NOISE = 0.002  # of the images' standard deviation
 @documents_shared
 def train(
     images: Any,
-    scale: int,
+    scale: int | Sequence[int],
     *,
     method: str = DEFAULT_METHOD,
     optics: Optics | Sequence[Optics] | None = None,
@@ -66,8 +69,10 @@ def train(
     ----------
     images : list of array or Image
         The images to learn from, which may be lazy: a bounded sample of them is read.
-    scale : int
+    scale : int or sequence of int
         A whole number from 1 to 8. A model for 1 undoes a blur or removes noise at the same size.
+        With factors for z, y and x, such as (4, 1, 1), the images are stacks, and the model is
+        the one that `upscale` learns from their lateral planes to enlarge z.
     method : str
         anr-tree (the default), anr-cascade, anr, omp or gcsc.
     optics : Optics or sequence of Optics
@@ -109,6 +114,15 @@ def train(
     options = Options.of(None, given | {"denoise": denoise, "method": method})
     work, instruments = checks.check_work(threads, progress, cancel), _check_optics(optics)
     seed = checks.check_count(seed, "seed", 0, 2**32)
+    if isinstance(scale, Sequence | np.ndarray) and not isinstance(scale, str):
+        factor = check_depth_scale(scale)
+        if adapt or low_resolution is not None or options.denoise is not None:
+            raise ValueError(
+                "A model for z learns from the stacks' own planes and their noise. "
+                "Leave out adapt, low_resolution and denoise."
+            )
+        stacks = as_images(images, options)
+        return train_depth(stacks, options, factor, instruments, parameters, seed, work)
     scale = checks.check_count(scale, "scale", 1, 8)
     restores = low_resolution is not None or not all(one.is_sharp for one in instruments)
     if scale == 1 and not (restores or options.denoise):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ..core.box import Box
 from ..core.work import Work
 from ..imaging.gaps import fill, find_missing
-from ..imaging.noise import Noise, precision_map
+from ..imaging.noise import precision_map
 from ..imaging.resample import REACH, add_cubic, cut
 from ..methods.base import Window
 from ..methods.model import Model
@@ -61,7 +62,7 @@ def _fill_depth(model: Model) -> int:
 def enlarge_tile(
     model: Model,
     recipe: Recipe,
-    noises: np.ndarray,
+    noises: np.ndarray | None,
     block: np.ndarray,
     held: Box,
     box: Box,
@@ -70,7 +71,8 @@ def enlarge_tile(
 ) -> None:
     """Enlarge `box` into `out`. `block` (n, colours, rows, columns) holds `held` of the source.
 
-    `noises`, shape (n, colours), has each plane's `Noise`.
+    `noises`, shape (n, colours), has each plane's `Noise`. Where the level varies within a plane
+    it is instead one over each pixel's noise, in the block's shape; or `None` for no noise.
     """
     (down, across), encoding, colours = model.factors, recipe.encoding, block.shape[1]
     wide = box.grow(recipe.margin(model), recipe.plane)
@@ -87,15 +89,12 @@ def enlarge_tile(
         window *= gain
     inner, radius = wide.within(frame), 0 if recipe.conserve else limits.RADIUS
     for colour in range(colours):
-        alpha, first = colours in (2, 4) and colour == colours - 1, 0
-        for _, run in itertools.groupby(noises[:, colour], bool):
-            levels = [noise.scaled(gain) for noise in run]
-            part, first = (slice(first, first + len(levels)), colour), first + len(levels)
+        alpha = colours in (2, 4) and colour == colours - 1
+        for frames, precision in _runs(noises, colour, window, frame.corner_in(held), gain):
+            part = frames, colour
             planes = np.ascontiguousarray(window[part])
             if recipe.learned and not alpha:
-                seen = Window(
-                    planes, _precision(planes, levels), inner, recipe.plane.within(frame), work
-                )
+                seen = Window(planes, precision, inner, recipe.plane.within(frame), work)
                 cells = _enlarge(model, recipe, seen)
             else:
                 cells = np.zeros(
@@ -141,13 +140,34 @@ def _read_window(
     return cut(values, *corner, window), masks[0], masks[1]
 
 
-def _precision(planes: np.ndarray, levels: list[Noise]) -> np.ndarray | None:
-    """One over each pixel's noise, for planes that all have some or all have none."""
-    if not levels[0]:
-        return None
-    if len(set(levels)) == 1:
-        return precision_map(planes, levels[0])
-    return np.concatenate(list(map(precision_map, planes[:, None], levels)))
+def _runs(
+    noises: np.ndarray | None,
+    colour: int,
+    window: np.ndarray,
+    corner: tuple[int, int],
+    gain: float,
+) -> Iterator[tuple[slice, np.ndarray | None]]:
+    """Runs of frames that all have noise or all have none, with one over each pixel's noise."""
+    if noises is None:
+        yield slice(None), None
+        return
+    if noises.dtype != object:
+        precision = cut(noises[:, colour], *corner, np.empty(window[:, 0].shape, noises.dtype))
+        if gain != 1:
+            precision /= gain
+        yield slice(None), np.minimum(precision, 1e37, out=precision).astype(np.float32, copy=False)
+        return
+    first = 0
+    for noisy, run in itertools.groupby(noises[:, colour], bool):
+        levels = [noise.scaled(gain) for noise in run]
+        frames, first = slice(first, first + len(levels)), first + len(levels)
+        planes = np.ascontiguousarray(window[frames, colour])
+        if not noisy:
+            yield frames, None
+        elif len(set(levels)) == 1:
+            yield frames, precision_map(planes, levels[0])
+        else:
+            yield frames, np.concatenate(list(map(precision_map, planes[:, None], levels)))
 
 
 def _enlarge(model: Model, recipe: Recipe, window: Window) -> np.ndarray:

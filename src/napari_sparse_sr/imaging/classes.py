@@ -34,10 +34,11 @@ def are_classes(windows: np.ndarray) -> bool:
     if len(values) < 2:
         return False
     ranks = np.where(np.isnan(windows), np.nan, np.searchsorted(values, windows))
-    down, across = np.diff(ranks, axis=1), np.diff(ranks, axis=2)
-    steps = np.concatenate([np.abs(part[np.abs(part) > 0]) for part in (down, across)])
+    lower, upper = _steps(ranks)
+    steps = upper - lower
     if not len(steps):  # labels that only touch a missing background
         return bool((np.fmax.reduce(windows, (1, 2)) > np.fmin.reduce(windows, (1, 2))).any())
+    down, across = np.diff(ranks, axis=1), np.diff(ranks, axis=2)
     onward = np.count_nonzero(down[:, 1:] * down[:, :-1] > 0)
     onward += np.count_nonzero(across[..., 1:] * across[..., :-1] > 0)
     if onward > _GRADUAL * len(steps):
@@ -49,13 +50,31 @@ def are_classes(windows: np.ndarray) -> bool:
         return speckle < (_CLEAN if rounding else 0.5)
     if _are_numbered_points(values, counts):
         return True
-    if np.mean(steps == 1) > 0.8 and (len(values) > 4 or speckle > _CLEAN):  # a dim, smooth scene
+    if _is_dim_and_smooth(lower, upper) and (len(values) > 4 or speckle > _CLEAN):
         return False
     if speckle < _CLEAN:
         return steps.mean() > 0.15 * len(values) or _are_regions(ranks, len(values))
-    foreground = ranks != counts.argmax()
-    coherence = equal[foreground].sum() / max(known[foreground].sum(), 1)
-    return len(values) <= _MOST_COVERS and coherence > _COHERENT
+    background = counts.argmax()
+    coherence = equal[ranks != background].sum() / max(known[ranks != background].sum(), 1)
+    apart = np.mean((lower == background) | (upper == background)) > 0.98
+    return (apart or len(values) <= _MOST_COVERS) and coherence > _COHERENT
+
+
+def _steps(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and the higher of each pair of unequal neighbours in planes (..., h, w)."""
+    pairs = (ranks[..., 1:, :], ranks[..., :-1, :]), (ranks[..., 1:], ranks[..., :-1])
+    found = [(a[unequal], b[unequal]) for a, b in pairs for unequal in [np.abs(a - b) > 0]]
+    first, second = (np.concatenate(side).astype(np.int64) for side in zip(*found, strict=True))
+    return np.minimum(first, second), np.maximum(first, second)
+
+
+def _is_dim_and_smooth(lower: np.ndarray, upper: np.ndarray) -> bool:
+    """Whether nearly all steps go to the next value, and not just around one large label."""
+    near = upper - lower == 1
+    if near.mean() <= 0.8:
+        return False
+    others = near.sum() - np.bincount(lower[near]).max()
+    return others >= np.count_nonzero(~near)
 
 
 def _has_fractions(windows: np.ndarray) -> bool:
@@ -88,10 +107,7 @@ def _are_regions(ranks: np.ndarray, count: int) -> bool:
     """
     nodes = edges = 0
     for window in ranks:
-        pairs = []
-        for first, second in ((window[1:], window[:-1]), (window[:, 1:], window[:, :-1])):
-            touching = np.abs(first - second) > 0
-            pairs.append((np.minimum(first, second) * count + np.maximum(first, second))[touching])
-        edges += len(np.unique(np.concatenate(pairs)))
+        lower, upper = _steps(window)
+        edges += len(np.unique(lower * count + upper))
         nodes += len(np.unique(window))
     return edges <= 3 * nodes

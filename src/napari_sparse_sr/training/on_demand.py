@@ -67,7 +67,14 @@ class Order:
     @cached_property
     def key(self) -> str:
         """A name for the model, which changes with anything that would change the model."""
-        parts = self.start.hash, self.scale, vars(self.optics), self.denoise, self.effort, _code()
+        parts = (
+            self.start.hash,
+            self.scale,
+            vars(self.optics),
+            self.denoise,
+            self.effort,
+            code_digest(),
+        )
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:40]
 
     @property
@@ -117,7 +124,7 @@ class Order:
 
 
 @cache
-def _code() -> str:
+def code_digest() -> str:
     """A digest of the sources that fitting runs, so that a new version fits new models."""
     digest, package = hashlib.sha256(), Path(__file__).parent.parent
     for part in ("imaging", "kernels", "methods", "simd", "sparse", "training"):

@@ -21,12 +21,12 @@ _FILLED = 128  # pixels into a gap, which is farther than any model or blur reac
 
 def spread(planes: Sequence[np.ndarray]) -> float:
     """The root mean square of the planes' standard deviations; 0 if all are flat or missing."""
-    known = [
-        (values.std(), values.size)
-        for plane in planes
-        if (values := plane[np.isfinite(plane)]).size and np.ptp(values)
-    ]
-    return math.sqrt(sum(s**2 * n for s, n in known) / sum(n for _, n in known)) if known else 0.0
+    known = [v for plane in planes if (v := plane[np.isfinite(plane)]).size and np.ptp(v)]
+    if not known:
+        return 0.0
+    unit = float(max(map(np.ptp, known)))  # squares of the values themselves may overflow
+    squares = sum((values / unit).var() * values.size for values in known)
+    return unit * math.sqrt(squares / sum(values.size for values in known))
 
 
 def filled(plane: np.ndarray) -> np.ndarray:
@@ -116,12 +116,14 @@ def valid_pixels(planes: Sequence[Plane]) -> int:
     return sum(p.fine.size if p.valid is None else int(p.valid.sum()) for p in planes)
 
 
-def hold_out(planes: Sequence[Plane], scale: int) -> tuple[list[Plane], list[Plane]]:
+def hold_out(
+    planes: Sequence[Plane], scale: int, fewest: int = _FEWEST
+) -> tuple[list[Plane], list[Plane]]:
     """Planes to train on, and strips cut from some of them to score on."""
     training = [plane for plane in planes if min(plane.fine.shape) >= 6 * scale]
-    if (known := valid_pixels(training)) < _FEWEST * scale**2:
+    if (known := valid_pixels(training)) < fewest * scale**2:
         raise ValueError(
-            f"Too few valid patches to train: {known // scale**2}, where {_FEWEST} are needed. "
+            f"Too few valid patches to train: {known // scale**2}, where {fewest} are needed. "
             "Give larger images that are not flat or missing."
         )
     held, count = [], min(len(training), 12, max(_HELD_OUT * 5 * len(training) // known, 1))

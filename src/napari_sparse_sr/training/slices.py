@@ -1,0 +1,75 @@
+"""What a few small volumes of a stack show about how its slices were recorded."""
+
+import math
+
+import numpy as np
+
+from ..core.axes import put
+from ..core.work import Work
+from ..engine.windows import grey_planes, read_all, spread_windows
+from ..imaging.defects import without_defects
+from ..imaging.noise import cut_blocks, estimate_noise, variance_map
+from .sampling import Source
+
+_VOLUMES, _SLICES, _SIDE = 6, 12, 96
+_ORDER = 6  # of the differences along z in which noise is read
+# Slices are taken for points where noise makes up more than this share of their second
+# differences, or where those are less than this share of the same across a slice.
+_NOISY, _SMOOTH = 0.15, 0.6
+
+
+def sample_volumes(source: Source, depth: int, channel: int, work: Work) -> np.ndarray:
+    """Small volumes spread over one channel, (n, z, y, x), up to 1, with NaN at any defect."""
+    shape, axes = source.data.shape, source.axes
+    slices = min(shape[depth], _SLICES)
+    windows = []
+    for window in spread_windows(
+        put(tuple(shape), depth, shape[depth] // slices), axes, (_SIDE, _SIDE), _VOLUMES
+    ):
+        first = window[depth].start * slices + shape[depth] % slices // 2
+        window = put(window, depth, slice(first, first + slices))
+        channels = slice(channel, channel + 1)
+        windows.append(window if axes.channel is None else put(window, axes.channel, channels))
+    work.check()
+    volumes = (grey_planes(part, axes, source.nodata)[0] for part in read_all(source.data, windows))
+    sound = np.array([list(map(without_defects, volume)) for volume in volumes])
+    return sound / (np.fmax.reduce(np.abs(sound), axis=None, initial=0) or 1)
+
+
+def independent_share(volumes: np.ndarray) -> float:
+    """How much of the noise that slices show is their own, as a share of its standard deviation.
+
+    Within a slice fine texture reads as noise too, but it goes on into the next slice.
+    """
+    order = min(_ORDER, volumes.shape[1] - 1)
+    changes = np.diff(volumes, order, axis=1) / math.sqrt(math.comb(2 * order, order))
+    within, between = (estimate_noise(cut_blocks(planes)) for planes in (volumes, changes))
+    return min(between.sigma / within.sigma, 1) if within.sigma and between.sigma else 1.0
+
+
+def likely_sampling(volumes: np.ndarray, factor: int) -> str:
+    """Whether to take slices as the means of `factor` finer ones, "area", or each as a "point".
+
+    Undoing a mean sharpens z. That is right for serial sections, but it gains nothing where noise
+    hides the change between slices, or where z is smooth already, as a microscope's blur leaves it.
+    """
+    if volumes.shape[1] < 3 or not (along := _roughness(volumes, 1)):
+        return "point"
+    planes = volumes.reshape(-1, *volumes.shape[2:])
+    noise = estimate_noise(cut_blocks(planes))
+    if noise:
+        variances = variance_map(np.fmax(planes, noise.level), noise, noise.sigma)
+        if 6 * variances[~np.isnan(planes)].mean() * noise.sigma**2 > _NOISY * along:
+            return "point"
+    for turned in (volumes, volumes.swapaxes(2, 3)):
+        cut = turned[..., : turned.shape[3] // factor * factor]
+        binned = cut.reshape(*cut.shape[:3], cut.shape[3] // factor, factor).mean(axis=-1)
+        if _roughness(binned, 1) >= _SMOOTH * _roughness(binned, 3):
+            return "area"
+    return "point"
+
+
+def _roughness(volumes: np.ndarray, axis: int) -> float:
+    """The mean squared second difference along an axis, where it is known."""
+    bends = np.diff(volumes, 2, axis)
+    return float(np.square(known).mean()) if (known := bends[~np.isnan(bends)]).size else 0.0
