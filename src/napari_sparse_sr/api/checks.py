@@ -28,6 +28,8 @@ def check_image(image: Any) -> Any:
     """A numpy array, or a lazy array as it is."""
     if hasattr(image, "as_layer_data_tuple"):
         raise ValueError("This is a napari layer. Pass its data, or use upscale_layer.")
+    if hasattr(image, "data_vars"):
+        raise ValueError("This is an xarray Dataset. Pass one variable, or its to_dataarray().")
     if hasattr(image, "coords"):  # xarray
         image = image.data
     elif hasattr(image, "shapes"):  # napari's multiscale data, which numpy reads at its coarsest

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.calibration import Axis, Calibration, Channel, Georeference
+from ..core.calibration import RGB, Axis, Calibration, Channel, Georeference
 from ..core.grid import Grid
 from ..core.image import Image
 from ..engine.job import Job
@@ -94,6 +94,7 @@ def to_data_array(array: Any, job: Job, data: Any, options: Options) -> Any:
     if options.bands is not None and job.calibration.names.count("C"):
         axis = job.calibration.names.index("C")
         labels = [channel.name for channel in from_data_array(array, options).channels]
+        labels = labels if any(labels) else [*RGB, "alpha"]
         chosen = [labels.index(band) if isinstance(band, str) else band for band in options.bands]
         array = array.isel({array.dims[axis]: chosen})
     if job.masked:  # the values under the mask are still the fill values

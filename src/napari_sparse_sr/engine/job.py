@@ -138,9 +138,10 @@ class Job(ABC):
                 yield from source.chain()
 
     def with_arrays(self, swap: Callable[[Any], Any]) -> Self:
-        """The same chain, reading `swap(array)` in place of each array."""
+        """The chain for a worker: it reads `swap(array)` for each array, and has no metadata."""
         return replace(
             self,
+            calibration=None,
             sources=tuple(
                 one.with_arrays(swap) if isinstance(one, Job) else swap(one) for one in self.sources
             ),

@@ -63,7 +63,9 @@ class Remap(Job):
     def _stored(self, values: np.ndarray, index: Index) -> np.ndarray:
         box, planes = self.axes.box(index), np.moveaxis(values, self.axes[:2], (-2, -1))
         stored = self.encoding.encoded(planes.reshape(-1, *box.shape), box[:2])
-        return np.moveaxis(stored.reshape(planes.shape), (-2, -1), self.axes[:2])
+        return np.ascontiguousarray(
+            np.moveaxis(stored.reshape(planes.shape), (-2, -1), self.axes[:2])
+        )
 
 
 def _changed(grid: Grid) -> list[int]:
