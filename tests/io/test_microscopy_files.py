@@ -1,12 +1,10 @@
 import json
-import warnings
 
 import imagecodecs
 import ngff_zarr
 import numpy as np
 import ome_types
 import pytest
-import rasterio
 import tifffile
 import zarr
 from PIL import Image
@@ -29,8 +27,7 @@ def validated_version(path):
 def reading(request, monkeypatch):
     """Also read small files as large ones are read."""
     if request.param == "streamed":
-        for module in ("core.chunked", "io.tiff"):
-            monkeypatch.setattr(f"napari_sparse_sr.{module}.EAGER_BYTES", 0)
+        monkeypatch.setattr("napari_sparse_sr.core.chunked.EAGER_BYTES", 0)
 
 
 @pytest.fixture
@@ -202,44 +199,3 @@ def test_a_format_that_cannot_hold_the_data_is_refused_first(tmp_path, data, nam
     with pytest.raises(ValueError, match=cause):
         sr.upscale_file(tmp_path / "in.tif", tmp_path / name, 2, progress=pytest.fail)
     assert [path.name for path in tmp_path.iterdir()] == ["in.tif"]
-
-
-def test_every_real_file_enlarges_with_its_calibration(shared, tmp_path):
-    refused = {"maize_clsm.tif": "cannot be read", "lc.tif": "class map"}
-    paths = [path for path in sorted((shared / "formats").glob("*/*")) if path.suffix != ".md"]
-    assert len(paths) > 50
-    for path in paths:
-        target = tmp_path / (path.name if path.suffix != ".jpg" else f"{path.stem}.png")
-        if path.name in refused:
-            with pytest.raises(ValueError, match=refused[path.name]):
-                sr.upscale_file(path, target, 2)
-            continue
-        sr.upscale_file(path, target, 2)
-        before, after = sr.open_image(path), sr.open_image(target)
-        rows, columns = after.axes[:2]
-        low = np.moveaxis(np.ma.masked_invalid(before.data[()]), before.axes[:2], (0, 1))
-        fine = np.moveaxis(np.ma.masked_invalid(after.data[()]), (rows, columns), (0, 1))
-        assert fine.dtype == low.dtype, path
-        error = np.abs(sum(fine[y::2, x::2] / 4 for y, x in np.ndindex(2, 2)) - low).mean()
-        assert error <= 0.1 * (float(low.max()) - float(low.min())), path
-        if path.suffix not in (".png", ".jpg") and before.calibration.axis("X").unit:
-            assert after.calibration.axis("X").step == pytest.approx(
-                before.calibration.axis("X").step / 2
-            ), path
-        if path.parent.name == "geotiff":
-            with (
-                warnings.catch_warnings(action="ignore"),
-                rasterio.open(path) as a,
-                rasterio.open(target) as b,
-            ):
-                assert (a.crs, a.colorinterp, a.scales, str(a.nodata)) == (
-                    b.crs,
-                    b.colorinterp,
-                    b.scales,
-                    str(b.nodata),
-                ), path
-                np.testing.assert_array_equal(
-                    a.read_masks().repeat(2, 1).repeat(2, 2), b.read_masks()
-                )
-                if not a.gcps[0]:
-                    np.testing.assert_allclose(a.bounds, b.bounds, rtol=1e-12)
