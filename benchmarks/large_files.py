@@ -1,8 +1,11 @@
-"""Large files from the command line, beside the in-memory call plus a bare read and write.
+"""Files: the cost of going from file to file, of a small command, and the memory of large ones.
 
-Needs about 20 GB of temporary space and 12 GB of memory for the in-memory side.
+`speed` takes about a minute. With SPARSE_SR_BASELINE set to the `src` folder of another version,
+it times that version's small commands too. `memory` takes several minutes, and needs about 25 GB
+of temporary space and 4 GB of memory to make its inputs.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -11,8 +14,9 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+import tifffile
 import zarr
-from protocol import scene, table, timed
+from protocol import fastest, scene, table, timed
 
 import napari_sparse_sr as sr
 
@@ -21,32 +25,13 @@ MEASURED = (
     "import sys; from napari_sparse_sr.cli import run; status = run(sys.argv[1:]); "
     "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]); sys.exit(status)"
 )
-
-
-def command(source, target, scale):
-    """Seconds and peak gigabytes."""
-    output, seconds = timed(
-        subprocess.check_output,
-        [sys.executable, "-c", MEASURED, "upscale", source, target, "--scale", str(scale)],
-    )
-    shutil.rmtree(target) if target.is_dir() else target.unlink()
-    return seconds, int(output.split()[-1]) / 1e6
+GROUND = {"crs": "EPSG:32632", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 5e6)}
 
 
 def write_geotiff(path, data):
-    place = {"crs": "EPSG:32632", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 5e6)}
-    with rasterio.open(
-        path,
-        "w",
-        "GTiff",
-        *data.shape[::-1],
-        1,
-        dtype=data.dtype,
-        tiled=True,
-        blockxsize=512,
-        blockysize=512,
-        **place,
-    ) as file:
+    options = {"tiled": True, "blockxsize": 512, "blockysize": 512, "num_threads": "all_cpus"}
+    options |= {"compress": "deflate", "predictor": 2, "dtype": data.dtype, **GROUND}
+    with rasterio.open(path, "w", "GTiff", *data.shape[::-1], 1, **options) as file:
         file.write(data, 1)
 
 
@@ -55,63 +40,116 @@ def read_geotiff(path):
         return file.read(1)
 
 
+def write_ome_tiff(path, data):
+    sizes = {"PhysicalSizeX": 0.1, "PhysicalSizeY": 0.1, "PhysicalSizeZ": 0.4}
+    options = {"compression": "zlib", "predictor": True, "maxworkers": os.cpu_count()}
+    metadata = {"axes": "ZYX"[-data.ndim :], **sizes}
+    tifffile.imwrite(path, data, photometric="minisblack", metadata=metadata, **options)
+
+
+def write_imagej(path, data):
+    tifffile.imwrite(path, data, imagej=True, resolution=(10, 10), metadata={"unit": "um"})
+
+
 def write_zarr(path, data):
     level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 1]}]}
     axes = [{"name": name, "type": "time" if name == "t" else "space"} for name in "tyx"]
-    group = zarr.create_group(
-        path,
-        attributes={
-            "ome": {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [level]}]}
-        },
+    ome = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [level]}]}
+    group = zarr.create_group(path, attributes={"ome": ome}, overwrite=True)
+    group.create_array("0", data=data, chunks=(1, 1024, 1024))
+
+
+def read_zarr(path):
+    return zarr.open_array(path / "0")[:]
+
+
+def frames(count, side=2048):
+    frame = scene(side, kind="fluorescence")
+    return np.stack([np.roll(frame, at, 0) for at in range(count)])
+
+
+def size(path):
+    files = path.rglob("*") if path.is_dir() else [path]
+    return f"{sum(file.stat().st_size for file in files) / 1e6:.0f} MB"
+
+
+def file_to_file(folder, name, data, suffix, write, read):
+    """Ours, which also writes overviews, beside the call between the library's read and write."""
+    source, ours, bare = (folder / f"{stem}{suffix}" for stem in ("in", "ours", "bare"))
+    write(source, data)
+    sr.upscale_file(source, ours, 2, region=(slice(64), slice(64)))  # loads libraries and kernels
+    calls = (
+        lambda: sr.upscale_file(source, ours, 2, overwrite=True),
+        lambda: write(bare, sr.upscale(read(source), 2)),
     )
-    group.create_array(
-        "0",
-        data=data,
-        chunks=(1, 1024, 1024),
-        compressors=zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle"),
+    own, peer = np.min([[timed(call)[1] for call in calls] for _ in range(2)], axis=0)
+    return [name, f"{own:.1f} s", f"{peer:.1f} s", f"{own / peer:.2f}", size(ours), size(bare)]
+
+
+def small_command(folder, name, suffix, write):
+    source = folder / f"small{suffix}"
+    write(source, scene(256))
+    command = [sys.executable, "-m", "napari_sparse_sr", "upscale", source, folder / f"out{suffix}"]
+
+    def seconds(**environment):
+        options = {"check": True, "capture_output": True, "env": os.environ | environment}
+        return fastest(lambda: subprocess.run([*command, "--scale=2", "--overwrite"], **options), 2)
+
+    own, other = seconds(), os.environ.get("SPARSE_SR_BASELINE")
+    before = other and seconds(PYTHONPATH=other)
+    return [name, f"{own:.2f} s", *([f"{before:.2f} s", f"{own / before:.2f}"] if other else "--")]
+
+
+def speed(folder):
+    ground = scene(4096, kind="satellite")
+    table(
+        ["Input, x2", "File to file", "Call and library", "Ratio", "Our file", "Its file"],
+        file_to_file(folder, "4096 x 4096 GeoTIFF", ground, ".tif", write_geotiff, read_geotiff),
+        file_to_file(
+            folder, "5 x 2048 x 2048 OME-TIFF", frames(5), ".ome.tif", write_ome_tiff, tifffile.imread
+        ),
+        file_to_file(folder, "5 x 2048 x 2048 OME-Zarr", frames(5), ".zarr", write_zarr, read_zarr),
+    )
+    table(
+        ["256 x 256, x2", "Command", "Baseline", "Ratio"],
+        small_command(folder, "Plain TIFF", ".tif", tifffile.imwrite),
+        small_command(folder, "ImageJ", ".tif", write_imagej),
+        small_command(folder, "GeoTIFF", ".tif", write_geotiff),
+        small_command(folder, "OME-TIFF", ".ome.tif", write_ome_tiff),
     )
 
 
-def compare(name, make, sizes, scale, suffix, write, read):
-    with tempfile.TemporaryDirectory() as folder:
-        small, source, target = (Path(folder, stem + suffix) for stem in ("small", "in", "out"))
-        write(small, make(sizes[0]))
-        write(source, make(sizes[1]))
-        early, (seconds, peak) = command(small, target, scale)[1], command(source, target, scale)
-        data, reading = timed(read, source)
-        result, enlarging = timed(sr.upscale, data, scale)
-        bare = reading + enlarging + timed(write, target, result)[1]
-    return [
-        name,
-        f"{seconds:.1f} s",
-        f"{bare:.1f} s",
-        f"{seconds / bare:.2f}",
-        f"{peak:.2f} GB",
-        f"{early:.2f} GB",
-    ]
+def peak(folder, data, suffix, write, option):
+    """The seconds and the peak memory of one command."""
+    source, target = folder / f"in{suffix}", folder / f"out{suffix}"
+    write(source, data)
+    command = [sys.executable, "-c", MEASURED, "upscale", source, target, option]
+    output, seconds = timed(subprocess.check_output, command)
+    for path in (source, target):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return f"{seconds:.0f} s", f"{int(output.split()[-1]) / 1e6:.2f} GB"
+
+
+def memory(folder):
+    def row(name, make, sizes, *how):
+        quarter = peak(folder, make(sizes[0]), *how)[1]
+        return [name, *peak(folder, make(sizes[1]), *how), quarter]
+
+    def ground(side):
+        return scene(side, kind="satellite")
+
+    table(
+        ["Input", "Command", "Peak memory", "Peak on a quarter of it"],
+        row("10,980 x 10,980 GeoTIFF, x3", ground, (5490, 10980), ".tif", write_geotiff, "--scale=3"),
+        row("200 x 2048 x 2048 OME-Zarr, x2", frames, (50, 200), ".zarr", write_zarr, "--scale=2"),
+        row(
+            "256 x 2048 x 2048 OME-TIFF, z x4",
+            *(frames, (64, 256), ".ome.tif", write_ome_tiff, "--isotropic"),
+        ),
+    )
 
 
 if __name__ == "__main__":
-    sr.upscale(scene(64), 2)
-    frame = scene(2048, kind="fluorescence")
-    table(
-        ["Input", "Command", "In memory + bare I/O", "Ratio", "Peak", "Peak on a quarter of it"],
-        compare(
-            "10,980 x 10,980 GeoTIFF, x3",
-            lambda side: scene(side, kind="satellite"),
-            (5490, 10980),
-            3,
-            ".tif",
-            write_geotiff,
-            read_geotiff,
-        ),
-        compare(
-            "200 x 2048 x 2048 OME-Zarr, x2",
-            lambda count: np.stack([np.roll(frame, at, 0) for at in range(count)]),
-            (50, 200),
-            2,
-            ".ome.zarr",
-            write_zarr,
-            lambda path: zarr.open_array(path / "0")[:],
-        ),
-    )
+    for part in sys.argv[1:] or ["speed", "memory"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            {"speed": speed, "memory": memory}[part](Path(scratch))

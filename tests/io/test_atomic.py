@@ -51,7 +51,8 @@ def test_a_kill_leaves_the_old_file(tmp_path):
     before = target.read_bytes()
     code = (
         "import os, sys, numpy, napari_sparse_sr as sr; "
-        "sr.save_image(numpy.ones((9, 9)), sys.argv[1], overwrite=True, progress=lambda _: os._exit(9))"
+        "sr.save_image(numpy.ones((9, 9)), sys.argv[1], overwrite=True, "
+        "progress=lambda _: os._exit(9))"
     )
     assert subprocess.run([sys.executable, "-c", code, target]).returncode == 9
     assert target.read_bytes() == before

@@ -94,7 +94,7 @@ def test_a_mask_is_enlarged_exactly(tmp_path, monkeypatch, eager):
     with enlarged(write(tmp_path / "in.tif", data, lambda file: file.write_mask(valid))) as result:
         expected = sr.upscale(np.ma.MaskedArray(data, [~valid] * 2), 2, channel_axis=0)
         np.testing.assert_array_equal(result.read_masks() == 0, expected.mask)
-        np.testing.assert_array_equal(result.read(), expected.filled(0))
+        np.testing.assert_array_equal(result.read(), expected.data)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.tif", "out.tif"]
 
 
@@ -176,7 +176,8 @@ def test_the_output_is_a_valid_compressed_cog(tmp_path, count, masked):
     assert cog_validate(tmp_path / "out.tif", strict=True, quiet=True) == (True, [], [])
     with rasterio.open(tmp_path / "out.tif") as result:
         assert result.compression.name == "deflate"
-        np.testing.assert_array_equal(result.read(), data * (data > 99) if masked else data)
+        np.testing.assert_array_equal(result.read(), data)
+        np.testing.assert_array_equal(result.read_masks(1) > 0, (data[0] > 99) | (not masked))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.tif", "out.tif"]
 
 
@@ -364,11 +365,13 @@ def test_every_domain_of_tags_is_kept(tmp_path):
         file.update_tags(ns="mine", NOTE="<ü>")
         file.update_tags(1, ns="IMAGERY", CENTRAL_WAVELENGTH_UM="0.842")
         file.update_tags(1, ns="mine", GAIN="3")
+        file.update_tags(1, USUAL="yes")
 
-    source = write(tmp_path / "in.tif", texture(1, 8, 8), describe)
+    source = write(tmp_path / "in.tif", texture(1, 300, 300), describe)
     with enlarged(source) as result, rasterio.open(source) as before:
-        for band, domain in ((0, "IMAGERY"), (0, "mine"), (1, "IMAGERY"), (1, "mine")):
+        for band, domain in ((0, "IMAGERY"), (0, "mine"), (1, "IMAGERY"), (1, "mine"), (1, None)):
             assert result.tags(band, ns=domain) == before.tags(band, ns=domain) != {}
+    assert cog_validate(tmp_path / "out.tif", strict=True, quiet=True)[0]
 
 
 @pytest.mark.parametrize(

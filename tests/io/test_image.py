@@ -12,8 +12,9 @@ from napari_sparse_sr.core.grid import Grid
 
 def test_an_image_unpacks_as_its_data_and_calibration():
     image = sr.Image(data := texture(4, 4), calibration := sr.Calibration.plain("YX"))
-    assert [*image][0] is image[0] is data
-    assert [*image][1] is calibration
+    first, second = image
+    assert first is image[0] is data
+    assert second is calibration
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -43,7 +44,7 @@ def test_bands_are_chosen_by_name_or_number(kind):
     chosen = pickle.loads(pickle.dumps(image.bands(["c", 0])))
     assert [channel.name for channel in chosen.channels] == ["c", "a"]
     np.testing.assert_array_equal(chosen.data[1, :, 1:], data[1, [2, 0], 1:])
-    with pytest.raises(ValueError, match="no band 'd'.*a, b, c"):
+    with pytest.raises(ValueError, match=r"no band 'd'.*a, b, c"):
         image.bands(["d"])
 
 

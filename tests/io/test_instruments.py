@@ -40,6 +40,16 @@ def test_a_czi_scene_is_a_series_with_its_tiles_joined(tmp_path, reading):
     assert (image.calibration.axis("X").edge, image.channels[0].name) == (pytest.approx(10), "GFP")
 
 
+def test_a_czis_pyramid_is_read_by_zooming(tmp_path, monkeypatch):
+    czi = pytest.importorskip("pylibCZIrw.czi")
+    data = texture(150, 131).astype("u2").repeat(2, 0).repeat(2, 1)[:-1]
+    with czi.create_czi(str(tmp_path / "a.czi")) as file:  # which cannot write a pyramid
+        file.write(data[..., None].copy(), (7, 3))
+    monkeypatch.setattr("napari_sparse_sr.io.czi._survey", lambda *_: (1, True))
+    (half,) = sr.open_image(tmp_path / "a.czi").levels
+    np.testing.assert_array_equal(half[()], data[:-1:2, ::2])
+
+
 def test_a_colour_czi_is_red_first_and_a_stopped_one_is_refused(tmp_path):
     czi = pytest.importorskip("pylibCZIrw.czi")
     data = texture(6, 8, 3).astype("u1")

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from uuid import UUID
 
 import ngff_zarr
 import numpy as np
@@ -124,12 +125,23 @@ def test_a_position_in_no_unit_is_left_as_it_is():
 def test_a_series_gets_its_own_calibration():
     def with_an_absent_image_first(text):
         own = re.search("<Image .*</Image>", text)[0]
-        elsewhere = '><UUID FileName="gone.tif">urn:uuid:1</UUID></TiffData>'
+        elsewhere = f'><UUID FileName="gone.tif">{UUID(int=1).urn}</UUID></TiffData>'
         other = re.sub("(<TiffData[^>]*)/>", rf"\1{elsewhere}", own).replace('"0.5"', '"5"')
         return text.replace(own, other.replace(":0", ":9") + own)
 
     write_ome("YX", (12, 12), with_an_absent_image_first, **MICRONS)
     assert [image.pixels.physical_size_x for image in enlarged_ome().images] == [0.25]
+
+
+def test_a_renamed_file_keeps_its_axes_and_sizes():
+    def under_its_old_name(text):
+        home = f'><UUID FileName="old.ome.tif">{UUID(int=1).urn}</UUID></TiffData>'
+        return re.sub("(<TiffData[^>]*)/>", rf"\1{home}", text)
+
+    data = write_ome("CZYX", (2, 3, 8, 8), under_its_old_name, **MICRONS)
+    image = sr.open_image("a.ome.tif")
+    assert (image.calibration.names, image.calibration.axis("X").step) == ("CZYX", 0.5)
+    np.testing.assert_array_equal(image.data, data)
 
 
 def test_values_that_break_the_schema_cost_only_themselves():
@@ -219,7 +231,9 @@ def test_what_is_left_behind_is_named():
 @pytest.mark.parametrize("orientation", range(2, 9))
 def test_a_tiff_is_shown_the_same_way_up(name, orientation):
     tags = [(274, "H", 1, orientation, False), (315, "s", 0, "A. Author", False)]
-    tifffile.imwrite("a.tif", texture(6, 9).astype("u1"), metadata=None, extratags=tags)
+    tifffile.imwrite(
+        "a.tif", texture(6, 9).astype("u1"), metadata=None, extratags=tags, compression=8
+    )
     sr.save_image(sr.open_image("a.tif"), name)
     with Image.open("a.tif") as before, Image.open(name) as after:
         np.testing.assert_array_equal(
@@ -325,4 +339,4 @@ def test_units_get_one_name(spelled, name):
 
     assert unit_name(spelled) == name
     lengths = {"micrometer": 1e-6, "millimeter": 1e-3, "angstrom": 1e-10, "furlong": 201.168}
-    assert metres(name) == pytest.approx(lengths.get(name), rel=1e-5)
+    assert metres(name) == (pytest.approx(lengths[name], rel=1e-5) if name in lengths else None)

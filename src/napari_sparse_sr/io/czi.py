@@ -16,7 +16,7 @@ from ..core.image import Image
 from .reading import Unreadable, axis_names, by_plane, choose, on_demand, positive
 from .tiff_tags import sized
 
-_TYPES = {"8": "uint8", "24": "uint8", "16": "uint16", "48": "uint16"}
+_TYPES = {"Gray8": "uint8", "Bgr24": "uint8", "Gray16": "uint16", "Bgr48": "uint16"}
 _LABELS = {"V": "view", "R": "angle", "I": "illumination", "H": "phase", "B": "block"}
 _TILE = 2048
 
@@ -133,7 +133,7 @@ def read(path: Path, series: int | str | None) -> Image:
         )
     if len(in_colour := {kind.startswith("Bgr") for kind in types}) > 1:
         raise Unreadable(f"{path.name} mixes colour and grey channels. Save each kind from ZEN.")
-    dtype = np.result_type(*(_TYPES.get(kind.lstrip("BgrGay"), "float32") for kind in types))
+    dtype = np.result_type(*(_TYPES.get(kind, "float32") for kind in types))
     dims, corner, colours = "".join(sizes), (area.x, area.y), {"S": 3} if any(in_colour) else {}
     levels = []
     for shrink in (2**n for n in range(16 if has_pyramid else 1)):

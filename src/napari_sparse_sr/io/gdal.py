@@ -21,7 +21,7 @@ from ..core.chunked import Reader
 from ..core.image import Image
 from . import notes
 from .losses import LEFT_BEHIND
-from .reading import Unreadable, choose, cut_short, on_demand, positive
+from .reading import Unreadable, choose, cut_short, on_demand, positive, quietly
 from .units import unit_name
 
 # GDAL's cache is 5% of the memory unless it is capped, and it only warns of a JPEG that ends early.
@@ -36,12 +36,15 @@ _OF_THE_SOURCE = ("ENVI", "IMD", "GEOLOCATION", "TRE", "xml:", "json:")
 COLOURS = dict(zip(RGB, ("FF0000", "00FF00", "0000FF"), strict=True))
 
 
-@contextmanager
-def environment(**settings: Any) -> Iterator[None]:
-    """GDAL in bounded memory, with no warning of images that have no place on the ground."""
-    with warnings.catch_warnings(), rasterio.Env(**_SETTINGS, **settings):
-        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-        yield
+def environment(**settings: Any) -> rasterio.Env:
+    """GDAL in bounded memory."""
+    return rasterio.Env(**_SETTINGS, **settings)
+
+
+def open_raster(*arguments: Any, **options: Any) -> Any:
+    """`rasterio.open`, with no warning of images that have no place on the ground."""
+    with quietly():
+        return rasterio.open(*arguments, **options)
 
 
 def _current(tags: dict[str, str]) -> dict[str, str]:
@@ -108,7 +111,7 @@ class Marks(NamedTuple):
 def marks(path: Path) -> Marks:
     """Ask GDAL about a TIFF or a picture."""
     try:
-        with environment(), rasterio.open(path) as file:
+        with environment(), open_raster(path) as file:
             geo, (nodata, masked) = _georeference(file), _missing(file)
             masked &= not any(MaskFlags.alpha in flags for flags in file.mask_flag_enums)
             files = tuple(map(Path, file.files))
@@ -124,7 +127,7 @@ def _dtype(file: Any) -> np.dtype:
 
 def _open_reader(name: str, level: int | None, masked: bool) -> Reader:
     with environment():
-        file = rasterio.open(name, **({} if level is None else {"overview_level": level}))
+        file = open_raster(name, **({} if level is None else {"overview_level": level}))
     dtype, flags = _dtype(file), file.mask_flag_enums
     shared = next((at for at, one in enumerate(flags, 1) if MaskFlags.per_dataset in one), None)
     nodata = _missing(file)[0]
@@ -132,13 +135,13 @@ def _open_reader(name: str, level: int | None, masked: bool) -> Reader:
     def read(index: tuple[slice, ...]) -> np.ndarray:
         bands = list(file.indexes[index[0]]) if file.count > 1 else [1]
         window = Window.from_slices(*index[-2:])
-        with rasterio.Env(**_SETTINGS):
+        with environment():
             if len(set(file.dtypes)) == 1:
                 data = file.read(bands, window=window)
             else:
                 data = np.stack([file.read(n, window=window, out_dtype=dtype) for n in bands])
             if masked:
-                with warnings.catch_warnings(action="ignore"):  # that nodata outranks alpha
+                with quietly():  # that nodata outranks alpha
                     mask = file.read_masks(shared or bands, window=window) == 0
                 data = np.ma.MaskedArray(data, np.broadcast_to(mask, data.shape).copy())
                 if nodata is not None and dtype.kind != "c":
@@ -176,8 +179,10 @@ def _channel(file: Any, band: int, tables: list[str], inverted: bool) -> Channel
         "tables": tables if thematic else [],
         "domains": _domains(file, band, True),
     }
+    places = [f"{k[11:]}={v}" for k, v in tags.items() if k.startswith("NETCDF_DIM_")]
+    variable = " ".join([tags.get("NETCDF_VARNAME", ""), *places * (file.count > 1)]).strip()
     return Channel(
-        file.descriptions[at] or tags.get("NETCDF_VARNAME"),
+        file.descriptions[at] or variable or None,
         COLOURS.get(colour),
         {"geotiff": extra},
         role=colour if colour in (*RGB, "alpha") else None,
@@ -232,7 +237,7 @@ def _image(path: Path, file: Any) -> Image:
 
     levels = []
     for number in range(len(file.overviews(1))):
-        with rasterio.open(file.name, overview_level=number) as overview:
+        with open_raster(file.name, overview_level=number) as overview:
             levels.append(level(number, overview.shape))
     files = (path, *map(Path, file.files))
     image = Image(level(None, file.shape), calibration, tuple(levels), files=files)
@@ -243,7 +248,7 @@ def read(path: Path, series: int | str | None) -> Image:
     """A raster or one of its subdatasets. Bands are measurements, so even RGB ones stay apart."""
     with environment():
         try:
-            file = rasterio.open(path)
+            file = open_raster(path)
         except rasterio.errors.RasterioIOError as error:
             cause = " ".join(str(error).replace(str(path), path.name).split()).rstrip(".")
             raise Unreadable(
@@ -251,7 +256,9 @@ def read(path: Path, series: int | str | None) -> Image:
                 "Give a TIFF, a PNG or another of the formats in the manual."
             ) from error
         with file:
-            parts = [v for k, v in file.tags(ns="SUBDATASETS").items() if k.endswith("_NAME")]
+            listed = file.tags(ns="SUBDATASETS")
+            keys = (f"SUBDATASET_{number + 1}_NAME" for number in range(len(listed)))
+            parts = [listed[key] for key in keys if key in listed]
             if not parts:
                 choose(path, [""], series)
                 return _image(path, file)
@@ -260,5 +267,5 @@ def read(path: Path, series: int | str | None) -> Image:
         ]
         if file.driver == "SENTINEL2":
             names = [":".join(part.split(":")[-2:]) for part in parts]
-        with rasterio.open(parts[choose(path, names, series)]) as part:
+        with open_raster(parts[choose(path, names, series)]) as part:
             return _image(path, part)

@@ -18,10 +18,10 @@ from ..core.image import Image
 from ..core.work import Work
 from ..engine.pyramid import level_count
 from . import notes, writing
-from .gdal import COLOURS, environment
-from .gdal import ground_axes as ground_axes
+from .gdal import COLOURS, environment, open_raster
 
 _INTERLEAVED_BANDS = 16  # more are stored band by band, so that a tile stays small
+_GDAL_METADATA = 42112
 _FULL = "The GeoTIFF could not be written in full. Free some disk space."
 
 
@@ -143,6 +143,8 @@ def _write_pixels(file: Any, image: Image, blocks: writing.Blocks, colours: list
             # A gap in some bands only is still marked there, by nodata or NaN, if either can.
             marked = calibration.nodata is not None or image.dtype.kind == "f"
             file.write_mask(~(missing.all(0) if marked else missing.any(0)), window=window)
+        if calibration.nodata is None and image.dtype.kind != "f":
+            values = np.asarray(bands, values.dtype)  # what lies under a mask is left as it is
         for at, band in enumerate(bands):
             marker = own[first + at] if own else None
             if calibration.masked and by_alpha and colours[first + at] == "alpha":
@@ -165,6 +167,16 @@ def _write_sidecar(path: Path, image: Image) -> None:
     sidecar.write_bytes(ElementTree.tostring(root, "unicode").encode())
 
 
+def _copy_tags(plain: Path, path: Path, image: Image) -> None:
+    """GDAL copies either a band's usual tags or its other domains, so all are copied here."""
+    domains = [image.calibration.metadata.get("gdal", {})]
+    domains += [band.get("domains", {}) for band in _bands(image)]
+    if any(name for held in domains for name in held):
+        with tifffile.TiffFile(plain) as source, tifffile.TiffFile(path, mode="r+") as target:
+            text = source.pages.first.tags[_GDAL_METADATA].value
+            target.pages.first.tags[_GDAL_METADATA].overwrite(text.encode())
+
+
 def _check_complete(path: Path, image: Image) -> None:
     """GDAL reports a failure to write its last blocks, on closing, only to a log."""
     with tifffile.TiffFile(path) as file:
@@ -173,7 +185,7 @@ def _check_complete(path: Path, image: Image) -> None:
             if not all(page.databytecounts) or ends.max() > file.filehandle.size:
                 raise OSError(_FULL)
     geo = image.calibration.geo
-    with rasterio.open(path) as written:
+    with open_raster(path) as written:
         if geo and geo.crs and not (written.crs or written.gcps[1]):
             raise OSError(_FULL)
 
@@ -199,13 +211,13 @@ def write(path: Path, image: Image, blocks: writing.Blocks, work: Work) -> None:
     plain = path.with_name(f"plain-{path.name}")
     with environment(GDAL_NUM_THREADS=work.threads, GDAL_TIFF_INTERNAL_MASK=True):
         size = width, height, count
-        with rasterio.open(
+        with open_raster(
             plain, "w", "GTiff", *size, dtype=dtype, interleave="band", **place, **layout
         ) as file:
             _describe(file, image, colours)
             _write_pixels(file, image, blocks, colours)
         _write_sidecar(plain, image)  # first, so that overviews leave out what is missing
-        with rasterio.open(plain, "r+") as file:
+        with open_raster(plain, "r+") as file:
             factors = [2**level for level in range(1, level_count((height, width), 256))]
             file.build_overviews(factors, Resampling.nearest if classes else Resampling.average)
         _check_complete(plain, image)
@@ -214,7 +226,6 @@ def write(path: Path, image: Image, blocks: writing.Blocks, work: Work) -> None:
             rasterio.shutil.copy(
                 *(plain, path, "GTiff"),
                 copy_src_overviews=True,
-                copy_src_mdd=True,
                 interleave="pixel" if count <= _INTERLEAVED_BANDS else "band",
                 compress="deflate",
                 zlevel=1,
@@ -223,6 +234,7 @@ def write(path: Path, image: Image, blocks: writing.Blocks, work: Work) -> None:
             )
         except rasterio._err.CPLE_BaseError as error:
             raise OSError(f"The GeoTIFF could not be written: {error}") from error
+        _copy_tags(plain, path, image)
         for leftover in path.parent.iterdir():
             if not leftover.name.startswith(path.name) or leftover.name.startswith(plain.name):
                 leftover.unlink()

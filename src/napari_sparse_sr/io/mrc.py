@@ -11,7 +11,7 @@ import numpy as np
 from ..core.calibration import Axis, Calibration
 from ..core.chunked import Reader
 from ..core.image import Image
-from .reading import choose, cut_short, on_demand, positive
+from .reading import choose, cut_short, on_demand, positive, quietly
 
 
 def _open_reader(path: Path, offset: int, stored: np.dtype, shape: tuple, dtype: Any) -> Reader:
@@ -23,7 +23,7 @@ def read(path: Path, series: int | str | None) -> Image:
     """The array as it is stored, with its axes named as the header maps them."""
     choose(path, [""], series)
     # Many instruments' headers break the standard in ways that do not touch the pixels.
-    with warnings.catch_warnings(action="ignore"), mrcfile.mmap(path, permissive=True) as file:
+    with quietly(), mrcfile.mmap(path, permissive=True) as file:
         if file.data is None:
             raise cut_short(path)
         header, shape, stored, offset = (

@@ -38,11 +38,11 @@ def read(path: Path, series: int | str | None) -> Image:
     """One stage position."""
     with nd2.ND2File(path) as file:
         sizes = dict(file.sizes)
+        if not file.is_legacy and file.attributes.sequenceCount < len(file.loop_indices):
+            raise cut_short(path)
         described = None if file.is_legacy else file.ome_metadata()
         names = [one.name or "" for one in described.images] if described else []
         position = choose(path, names or [""] * sizes.get("P", 1), series)
-        if described and file.attributes.sequenceCount < len(file.loop_indices):
-            raise cut_short(path)
         sizes.pop("P", None)
         calibration = Calibration(tuple(map(Axis, axis_names(list(sizes)))), "ome-tiff")
         shape, dtype = tuple(sizes.values()), file.dtype

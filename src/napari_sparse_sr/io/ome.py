@@ -14,7 +14,7 @@ from xsdata.formats.dataclass.parsers.config import ParserConfig
 
 from ..core.calibration import Axis, Calibration, Channel, Objective
 from . import notes
-from .reading import Unreadable, hex_colour
+from .reading import Unreadable, hex_colour, quietly
 from .units import ratio
 
 NAMESPACE = "napari-sparse-sr"
@@ -46,7 +46,7 @@ def _lenient(kind: Any, fields: dict[str, Any]) -> Any:
 def parse(xml: str) -> model.OME:
     """OME-XML of any version."""
     config = ParserConfig(class_factory=_lenient, fail_on_unknown_properties=False)
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         return ome_types.from_xml(xml.encode(), parser_kwargs={"config": config})
 
 
@@ -117,7 +117,8 @@ def from_tiff(file: Any, series: int, plain: Calibration) -> tuple[Calibration, 
         and _has_pixels(image, ome, file)
     ]
     rank = [key(one) for one in file.series[:series]].count(key(wanted))
-    if rank >= len(alike):
+    found_alike = [key(one) for one in file.series].count(key(wanted))
+    if len(alike) < found_alike or (len(alike) > found_alike and wanted.kind == "ome"):
         raise Unreadable(
             f"{file.filename} has OME metadata that does not describe its pixels. "
             "Save it again from another program."

@@ -127,11 +127,11 @@ def _modulo(image: Image, folded: dict[str, int]) -> model.XMLAnnotation:
         axis = image.calibration.axes[at]
         fields = {"Type": axis.label if axis.label in _MODULO_TYPES else "other"}
         fields |= {"TypeDescription": axis.label or "", "Unit": axis.unit or ""}
-        along = ElementTree.SubElement(
-            root, f"ModuloAlong{name}", {k: _NOT_XML.sub(" ", v) for k, v in fields.items() if v}
-        )
-        for place in range(image.shape[at]):
-            ElementTree.SubElement(along, "Label").text = f"{_place(axis, place):.12g}"
+        # tifffile counts the steps by rounding up, so the end must not lie a hair too far.
+        end = axis.start + axis.step * (image.shape[at] - 1 - 1e-9)
+        fields |= {"Start": str(axis.start), "Step": str(axis.step), "End": str(end)}
+        stated = {key: _NOT_XML.sub(" ", value) for key, value in fields.items() if value}
+        ElementTree.SubElement(root, f"ModuloAlong{name}", stated)
     text: Any = ElementTree.tostring(root, "unicode")
     return model.XMLAnnotation(id="Annotation:Modulo", namespace=MODULO, value=text)
 

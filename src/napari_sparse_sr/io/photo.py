@@ -15,6 +15,7 @@ from ..core.calibration import Axis, Calibration
 from ..core.image import Image
 from ..core.work import Work
 from . import gdal, notes, writing
+from .formats import TIFF
 from .reading import choose
 
 _PNG_BYTES = 2**30  # a PNG is put together in memory
@@ -43,7 +44,8 @@ def _metadata(picture: Any) -> dict[str, Any]:
 
 def read(path: Path, series: int | str | None) -> Image:
     """Upright, as grey or colour with any alpha. An animation's frames are times."""
-    if path.suffix.lower() not in (".tif", ".tiff") and gdal.marks(path).is_raster:
+    marks = gdal.Marks() if path.suffix.lower() in TIFF else gdal.marks(path)
+    if marks.geo or (marks.is_raster and marks.files[1:]):  # a mask or a legend beside it
         return gdal.read(path, series)
     choose(path, [""], series)
     with path.open("rb") as file:
@@ -108,7 +110,8 @@ def write(path: Path, image: Image, blocks: writing.Blocks, work: Work) -> None:
         options["source_icc_profile"] = base64.b64encode(profile).decode()
     # GDAL does not report a failure to write a PNG's end, so Python writes the file.
     with gdal.environment(GDAL_PAM_ENABLED=False), rasterio.MemoryFile(ext=".png") as memory:
-        with memory.open("PNG", *bands.shape[:0:-1], len(bands), **options) as file:
+        size = *bands.shape[:0:-1], len(bands)
+        with gdal.open_raster(memory.name, "w", "PNG", *size, **options) as file:
             file.update_tags(**{notes.KEY.upper(): notes.dump(image)})
             file.write(bands)
         path.write_bytes(memory.getbuffer())

@@ -2,6 +2,8 @@
 
 import gc
 import math
+import threading
+import warnings
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +18,7 @@ from ..core.chunked import FileArray, Reader
 from ..imaging.gaps import representable
 
 _IN_USE: weakref.WeakKeyDictionary[FileArray, Path] = weakref.WeakKeyDictionary()
+_QUIET = threading.RLock()
 
 
 class Unreadable(ValueError):
@@ -66,6 +69,13 @@ def naming(path: Path) -> Iterator[None]:
             f"{path.name} cannot be read ({cause or type(error).__name__}). "
             "It is damaged or unusual: save it again from another program."
         ) from error
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide a library's warnings. The filters are the process's, so threads must take turns."""
+    with _QUIET, warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def on_demand(

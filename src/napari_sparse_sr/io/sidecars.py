@@ -31,12 +31,13 @@ def stale(target: Path, overwrite: bool, sources: Sequence[Path] = ()) -> list[P
     stem, suffix = target.stem, target.suffix.lower()
     if suffix == ".zarr":
         return []
-    own = [f"{suffix}{end}" for end in _AFTER_NAME] + [f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w"]
+    own = [f"{suffix}{end}" for end in _AFTER_NAME]
+    by_stem = (*_AFTER_STEM, f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w")
     near = {p: p.name[len(stem) :].lower() for p in target.parent.glob(f"{glob.escape(stem)}[._]*")}
     others = [p for p in near if p.stem == stem and p != target and not is_sidecar(p)]
     found = [path for path, end in near.items() if end in own]
     for path, end in near.items():
-        if end in _AFTER_STEM and not others and overwrite:
+        if end in by_stem and overwrite and not _is_shared(end, others):
             found.append(path)
         elif end in _MODELS:
             raise FileExistsError(
@@ -47,3 +48,10 @@ def stale(target: Path, overwrite: bool, sources: Sequence[Path] = ()) -> list[P
             f"{target.name} would replace the source's {min(taken).name}. Choose another name."
         )
     return found
+
+
+def _is_shared(end: str, others: list[Path]) -> bool:
+    """Whether a sidecar with this ending may belong to one of the images that share its stem."""
+    if end in _AFTER_STEM:
+        return bool(others)
+    return any(other.suffix.lower()[1:2] == end[1] for other in others)

@@ -1,6 +1,7 @@
 """Reading TIFF and the formats built on it, through tifffile."""
 
 import math
+import re
 import struct
 from dataclasses import replace
 from functools import partial
@@ -16,6 +17,7 @@ from ..core.calibration import Axis, Calibration
 from ..core.chunked import Reader
 from ..core.image import Image
 from . import gdal, imagej, notes, photo, tiff_tags
+from .losses import LEFT_BEHIND
 from .reading import Unreadable, axis_names, choose, cut_short, on_demand
 
 _SIDE_IMAGES = ("Thumbnail", "Label", "Macro", "Map", "Overview")
@@ -155,12 +157,7 @@ def _as_picture(path: Path, file: Any, series: Any, image: Image) -> Image:
 
 def read(path: Path, series: int | str | None) -> Image:
     """One series, with its stored levels. GDAL reads it if it is a georeferenced raster."""
-    root, omexml, described = path, None, [path]
-    if path.suffix.lower() == ".ome" or _is_ome_part(path):
-        from .ome import find_set
-
-        root, omexml, companion = find_set(path)
-        described += [root, companion]
+    root, omexml, described = _ome_set(path)
     with _open(root, omexml) as file:
         main = [
             at
@@ -191,9 +188,22 @@ def read(path: Path, series: int | str | None) -> Image:
         return notes.restore(_as_picture(path, file, chosen, image), noted)
 
 
-def _is_ome_part(path: Path) -> bool:
-    with _open(path) as file:
-        return bool(file.is_ome and "BinaryOnly" in (file.ome_metadata or ""))
+def _ome_set(path: Path) -> tuple[Path, str | None, list[Path]]:
+    """The TIFF to open, OME-XML to use in place of its own, and the files that these came from."""
+    if path.suffix.lower() != ".ome":
+        with _open(path) as file:
+            xml = file.ome_metadata or ""
+        if "BinaryOnly" not in xml:
+            # A file that was renamed still gives its old name as the home of all its planes.
+            homes = re.findall(r'<(?:\w+:)?UUID[^>]*FileName="(.*?)"', xml)
+            blocks = re.findall(r"<(?:\w+:)?TiffData\b", xml)
+            if len(homes) == len(blocks) and len(set(homes)) == 1 and homes[0] != path.name:
+                return path, re.sub(r"<((?:\w+:)?UUID)\b[^>]*>[^<]*</\1>", "", xml), [path]
+            return path, None, [path]
+    from .ome import find_set
+
+    root, xml, holder = find_set(path)
+    return root, xml, [path, root, holder]
 
 
 def _is_raster(file: Any, series: Any, marks: gdal.Marks) -> bool:
@@ -213,6 +223,10 @@ def _calibration(file: Any, number: int, axes: list[Axis]) -> tuple[Calibration,
         from . import ome
 
         return ome.from_tiff(file, number, calibration)
+    if file.is_ome:
+        unused = {"unmatched ome": file.ome_metadata}
+        unused[LEFT_BEHIND] = ["OME metadata, which does not describe its pixels"]
+        calibration = replace(calibration, metadata=calibration.metadata | unused)
     if file.is_imagej:
         return imagej.calibration(file.imagej_metadata, series, calibration)
     return calibration, noted

@@ -12,7 +12,7 @@ from ..core.grid import Index
 from ..core.image import Image
 from ..core.work import Work
 from ..engine.pyramid import halve
-from ..engine.stream import block_indices, stream_parts
+from ..engine.stream import block_indices
 from ..engine.windows import read_all
 
 #: Given a file's unit of storage, the image in blocks that are multiples of it, in any order.
@@ -30,7 +30,10 @@ def own_blocks(data: Any, work: Work, unit: tuple[int, ...]) -> Iterator[tuple[I
     while math.prod(counts) > 1 and math.prod(counts) * math.prod(unit) > most:
         counts[int(np.argmax(counts))] //= 2
     indices = block_indices(whole(data.shape), np.multiply(counts, unit).tolist())
-    return stream_parts(lambda index, _: read_all(data, [index])[0], indices, work)
+    made = work.stream(lambda index: (index, read_all(data, [index])[0]), indices)
+    for done, block in enumerate(made, 1):
+        yield block
+        work.report(done / len(indices), "Saving")
 
 
 def stored_type(image: Image) -> np.dtype:
