@@ -106,7 +106,12 @@ def speed(folder):
         ["Input, x2", "File to file", "Call and library", "Ratio", "Our file", "Its file"],
         file_to_file(folder, "4096 x 4096 GeoTIFF", ground, ".tif", write_geotiff, read_geotiff),
         file_to_file(
-            folder, "5 x 2048 x 2048 OME-TIFF", frames(5), ".ome.tif", write_ome_tiff, tifffile.imread
+            folder,
+            "5 x 2048 x 2048 OME-TIFF",
+            frames(5),
+            ".ome.tif",
+            write_ome_tiff,
+            tifffile.imread,
         ),
         file_to_file(folder, "5 x 2048 x 2048 OME-Zarr", frames(5), ".zarr", write_zarr, read_zarr),
     )
@@ -140,7 +145,9 @@ def memory(folder):
 
     table(
         ["Input", "Command", "Peak memory", "Peak on a quarter of it"],
-        row("10,980 x 10,980 GeoTIFF, x3", ground, (5490, 10980), ".tif", write_geotiff, "--scale=3"),
+        row(
+            "10,980 x 10,980 GeoTIFF, x3", ground, (5490, 10980), ".tif", write_geotiff, "--scale=3"
+        ),
         row("200 x 2048 x 2048 OME-Zarr, x2", frames, (50, 200), ".zarr", write_zarr, "--scale=2"),
         row(
             "256 x 2048 x 2048 OME-TIFF, z x4",

@@ -1,9 +1,6 @@
 """Reading whatever GDAL reads, through rasterio."""
 
 import math
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path

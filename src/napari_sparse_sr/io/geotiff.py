@@ -19,6 +19,7 @@ from ..core.work import Work
 from ..engine.pyramid import level_count
 from . import notes, writing
 from .gdal import COLOURS, environment, open_raster
+from .gdal import ground_axes as ground_axes
 
 _INTERLEAVED_BANDS = 16  # more are stored band by band, so that a tile stays small
 _GDAL_METADATA = 42112

@@ -1,6 +1,5 @@
 """MRC maps, tomograms and micrographs, through mrcfile."""
 
-import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any

@@ -1,6 +1,5 @@
 """Reading OME-XML, through ome-types."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
