@@ -1,9 +1,14 @@
-"""Every method through every interface, on small, large and awkward inputs; and start-up times."""
+"""Every method and ability through every interface, on small, large and awkward inputs.
+
+Name parts to run only those: interfaces, abilities, awkward, start, training.
+"""
 
 import os
 import subprocess
 import sys
 import tempfile
+import warnings
+from contextlib import chdir
 from pathlib import Path
 
 import dask.array as da
@@ -11,6 +16,7 @@ import numpy as np
 import tifffile
 from napari.layers import Image
 from protocol import fastest, planes, scene, table, timed
+from scipy.ndimage import gaussian_filter
 
 import napari_sparse_sr as sr
 from napari_sparse_sr.methods import METHODS
@@ -70,6 +76,47 @@ def interfaces(folder):
                 [f"`{method}`", f"{side}, x{scale}", *(f"{1000 * s:,.0f}" for s in seconds)]
             )
     table(["ms", "Input", "Function", "Layer", "dask", "Command"], *rows)
+
+
+def ability_cases(side):
+    """For each ability: its input, its options in Python and on the command line."""
+    plane, quarter = square(side), side // 4
+    depths = np.arange(16)[:, None]
+    stack = plane[np.arange(quarter) + depths, :quarter]  # each slice is the last, moved a row
+    coarse = plane.reshape(side // 2, 2, -1, 2).mean(axis=(1, 3)).astype(np.uint16)
+    blurred = gaussian_filter(plane, 1.0)
+    blur = {"scale": 2, "optics": sr.Optics(psf_sigma=0.9)}
+    return {
+        "Enlarge x2": (plane, {"scale": 2}, "--scale 2"),
+        "Enlarge x2.5": (plane, {"scale": 2.5}, "--scale 2.5"),
+        "Remove noise, x2": (plane, {"scale": 2, "denoise": True}, "--scale 2 --denoise"),
+        "A mask, x2": (np.uint8(blurred > np.median(blurred)), {"scale": 2}, "--scale 2"),
+        "Undo a blur, x2": (blurred, blur, "--scale 2 --psf-sigma 0.9"),
+        "z x4": (stack, {"scale": (4, 1, 1)}, "--scale 4,1,1"),
+        "A guide, x2": (coarse, {"guide": scene(side, kind="satellite", index=2)}, "--guide g.tif"),
+    }
+
+
+def abilities(folder):
+    """The first call fits any model that is needed, and the others find it in the cache."""
+    os.environ["SPARSE_SR_CACHE"], rows = str(folder / "models"), []
+    warnings.simplefilter("ignore", sr.Notice)
+    with chdir(folder):
+        for side in (256, 2048):
+            for name, (image, options, flags) in ability_cases(side).items():
+                tifffile.imwrite("in.tif", image)
+                if "guide" in options:
+                    tifffile.imwrite("g.tif", options["guide"])
+                lazy = da.from_array(image, 1024)
+                seconds = [
+                    timed(sr.upscale, image, **options)[1],
+                    timed(sr.upscale, image, **options)[1],
+                    timed(lambda a=lazy, o=options: sr.upscale(a, **o).compute())[1],
+                    shell(COMMAND, "upscale", "in.tif", "out.tif", "--overwrite", *flags.split()),
+                ]
+                size = "x".join(map(str, image.shape))
+                rows.append([name, size, *(f"{1000 * s:,.0f}" for s in seconds)])
+    table(["ms", "Input", "First call", "Function", "dask", "Command"], *rows)
 
 
 def awkward_inputs():
@@ -144,6 +191,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         parts = {
             "interfaces": lambda: interfaces(Path(name)),
+            "abilities": lambda: abilities(Path(name)),
             "awkward": awkward_inputs,
             "start": lambda: start_up(Path(name)),
             "training": training,

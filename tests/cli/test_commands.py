@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
-from scenes import camera, texture
+from scenes import camera, spot, texture
 
 import napari_sparse_sr as sr
 from napari_sparse_sr.cli import run
@@ -142,6 +142,15 @@ def test_train_info_evaluate_and_upscale(capsys):
     assert run("upscale in/a.tif o.tif --model m.srdict") == 0
     assert run("evaluate in/a.tif --model m.srdict --reference o.tif") == 0
     assert float(capsys.readouterr().out.split("PSNR ")[1].split()[0]) > 120
+
+
+def test_a_psf_file_brings_its_pixel_size_to_training():
+    for name, pixels, size in (("sharp", camera(), 0.1), ("psf", np.float32(spot(sigma=2)), 0.05)):
+        sizes = {"PhysicalSizeX": size, "PhysicalSizeY": size}
+        tifffile.imwrite(f"{name}.ome.tif", pixels, metadata={"axes": "YX"} | sizes)
+    small = "--method anr --set atoms=32 --set patches=2000"
+    assert run(f"train sharp.ome.tif m.srdict --scale 2 --psf psf.ome.tif {small}") == 0
+    assert sr.load("m.srdict").optics.psf_pitch == pytest.approx(0.25)
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def _intensity_job(request: Request, grid: Grid, classes: tuple[bool, ...]) -> J
 
         job = axial_job(request, request.image.data if job is None else job, last, classes)
     if job is None:
-        request.notes.append("The scale is 1 and there is nothing to undo, so no value changes.")
+        request.notes.append("The scale is 1 and there is nothing to undo, so no detail is added.")
         kind = Repeat if request.encoding.dtype == request.image.dtype else Remap
         return kind(sources=(request.image.data,), grid=grid, axes=axes, encoding=request.encoding)
     encoding = request.encoding._replace(denoised=job.encoding.denoised)

@@ -32,16 +32,30 @@ def _parameters(settings: list[str]) -> dict[str, Any]:
     return values
 
 
+def _measured(path: Path, pitch: float | None, sharp: Any, scale: Any) -> tuple[Any, float | None]:
+    """A PSF's samples, and their size in recorded pixels, which are `scale` sharp ones wide."""
+    from ..api.checks import check_scale
+    from ..api.instrument import optics_from_psf
+
+    (psf,) = _open([path])
+    if pitch is not None or not all(one.calibration.axis("X").unit for one in (psf, sharp)):
+        return psf.data[()], pitch
+    found = optics_from_psf(psf, sharp)[0]
+    return found.psf, (found.psf_pitch or 1) / check_scale(scale)
+
+
 def train(
     *paths: Path,
-    scale: Whole,
+    scale: str,
     method: str = "anr-tree",
     psf_sigma: float = 0.0,
     psf: Path | None = None,
     psf_pitch: float | None = None,
-    sampling: Literal["area", "bicubic"] = "area",
+    axial_sigma: float = 0.0,
+    sampling: Literal["area", "bicubic", "point"] = "area",
     noise: float | None = None,
     shot_noise: float = 0.0,
+    denoise: bool | None = None,
     adapt: Flag = False,
     low_resolution: Paths = None,
     settings: Annotated[list[str] | None, Parameter(name="--set", negative="")] = None,
@@ -56,7 +70,7 @@ def train(
     paths
         Images and folders of them, then the .srdict file to write.
     scale
-        A whole number from 2 to 8.
+        A whole number from 1 to 8; or factors such as 4,1,1, to learn from stacks to enlarge z.
     method
         anr-tree, anr-cascade, anr, omp or gcsc.
     psf_sigma
@@ -64,13 +78,18 @@ def train(
     psf
         An image of its measured point-spread function.
     psf_pitch
-        The size of that image's pixel, in recorded pixels; by default 1 / scale.
+        The size of that image's pixel, in recorded pixels; by default what the files' pixel
+        sizes imply, or else 1 / scale.
+    axial_sigma
+        The Gaussian blur along z, in slices.
     sampling
-        area for a sensor's pixel, or bicubic as in the papers.
+        area for a sensor's pixel, point for a scanned beam, or bicubic as in the papers.
     noise
         Read noise's standard deviation; by default that of the images.
     shot_noise
         Variance added by each count.
+    denoise
+        Also learn to remove noise. By default a model does for a blur and for real pairs.
     adapt
         Start from the built-in model: for little data.
     low_resolution
@@ -94,15 +113,19 @@ def train(
             f"There is no model file to write. Give the images, then a name ending in {SUFFIX}."
         )
     check_target(paths[-1].resolve(), overwrite)
-    optics = Optics(
-        psf_sigma, psf and _open([psf])[0].data[()], psf_pitch, sampling, noise, shot_noise
-    )
+    images, factors, spot = _open(paths[:-1]), parse(scale), None
+    if psf is not None:
+        spot, psf_pitch = _measured(psf, psf_pitch, images[0], factors)
+    elif psf_pitch is not None:
+        raise ValueError("--psf-pitch is given with no --psf. Give both, or neither.")
+    optics = Optics(psf_sigma, spot, psf_pitch, sampling, noise, shot_noise, axial_sigma)
     with progress_bar("Training") as progress:
         model = training.train(
-            _open(paths[:-1]),
-            scale,
+            images,
+            factors,
             method=method,
             optics=optics,
+            denoise=denoise,
             seed=seed,
             adapt=adapt,
             low_resolution=_open(low_resolution),
@@ -121,6 +144,7 @@ def evaluate(
     model: Path | None = None,
     reference: Paths = None,
     noise: str = "auto",
+    denoise: bool | None = None,
     threads: WholeOrNone = None,
 ) -> None:
     """Score a model beside bicubic, on images degraded by its optics or against references.
@@ -139,6 +163,8 @@ def evaluate(
         A real high-resolution image of each, or a folder of them in the same order.
     noise
         auto, or the noise's standard deviation.
+    denoise
+        Score the result with noise removed.
     threads
         Threads to use; by default all.
     """
@@ -152,10 +178,14 @@ def evaluate(
             method=method,
             references=_open(reference),
             noise=parse(noise),
+            denoise=denoise,
             threads=threads,
             progress=progress,
         )
     if len(files := _files(paths)) == len(report.images) > 1:
         for file, score in zip(files, report.images, strict=True):
             print(f"{file.name}: {score}")
+    if len(report.channels) > 1:
+        for number, score in report.channels.items():
+            print(f"Channel {number}: {score}")
     print(report)
