@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import references
-from scenes import binned, camera, gain, small_model, texture
+from scenes import SMALL, binned, camera, gain, small_model, texture
 
 import napari_sparse_sr as sr
 from napari_sparse_sr.core.box import Box
@@ -117,3 +117,17 @@ def test_the_papers_readings_of_gcsc_beat_bicubic_in_any_tiling(overlap, target)
     np.testing.assert_array_equal(sr.upscale(low, model=model, noise=0, tile=17), result)
     if model.parameters.bounded:
         assert np.linalg.norm(model.arrays["high_atoms"], axis=1).max() < 1.0001
+
+
+@pytest.mark.parametrize("name", ["anr", "gcsc"])
+def test_patches_that_sum_to_zero_undo_a_wide_blur_at_scale_one(name):
+    truth = camera()
+    model = sr.train(
+        [truth], 1, method=name, optics=sr.Optics(psf_sigma=2, noise=0.3), **SMALL[name]
+    )
+    blurred = model.recorder(truth[40:140, 40:140])
+    found = detail(blurred, model)
+    assert abs(found.mean()) < 1e-3 * found.std()
+    assert (
+        gain(blurred + found, blurred, truth[40:140, 40:140]) > 3.5
+    )  # under 2 if the means are lost
