@@ -1,16 +1,21 @@
-"""Decibels over bicubic on microscopy and remote sensing, with noise and blur, at x3."""
+"""What the default settings do to microscopy and remote sensing, beside bicubic.
+
+`quality` runs `images`, `crops`, `spots` and `denoised`; `trained` runs `matched` and `adapted`.
+Any of those can be named alone, and so can methods: `instruments.py spots anr-tree`.
+"""
 
 import sys
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from protocol import cropped, planes, stretched, table, timed
+from protocol import cropped, planes, stretched, table
+from spots import spot_tables
 
 import napari_sparse_sr as sr
 from napari_sparse_sr.imaging.metrics import psnr
 from napari_sparse_sr.imaging.recording import Recorder
 from napari_sparse_sr.imaging.resample import bicubic
-from napari_sparse_sr.io.model_file import built_in
 from napari_sparse_sr.methods import METHODS
 
 KINDS = ("fluorescence", "sem", "aerial", "satellite")
@@ -22,19 +27,27 @@ CASES = {
     "shot": (0, 1),
     "dim shot": (0, 4),
 }
+GCSC_SIDE = 384  # of the middle of each image, which is all that the slowest method enlarges
 
 
-def recorded(truth, noise, shot=0, psf_sigma=0):
-    """The image at a third of its size."""
-    rng, low = np.random.default_rng(0), Recorder(sr.Optics(psf_sigma=psf_sigma), 3)(truth)
+@cache
+def truths():
+    """Each kind's test images."""
+    return [[cropped(plane, 3) for plane in planes(f"test/{kind}")] for kind in KINDS]
+
+
+def recorded(truth, noise, shot=0, psf_sigma=0, scale=3, seed=0):
+    """The image, binned."""
+    rng, low = np.random.default_rng(seed), Recorder(sr.Optics(psf_sigma=psf_sigma), scale)(truth)
     low = shot * rng.poisson(low / shot) if shot else low
     return np.float32(low + noise * rng.normal(size=low.shape))
 
 
-def gain(truth, low, model, **options):
+def gain(truth, low, **options):
     """Decibels over bicubic, against the clean image."""
-    result = sr.upscale(low, model=model, **options)
-    return psnr(truth, result, 255) - psnr(truth, bicubic(low, 3), 255)
+    scale = len(truth) // len(low)
+    result = sr.upscale(low, scale, **options)
+    return psnr(truth, result, 255) - psnr(truth, bicubic(low, scale), 255)
 
 
 def cells(gains):
@@ -43,62 +56,82 @@ def cells(gains):
     return [f"{value:+.2f}" for value in (*means, np.mean(means), min(map(min, gains)))]
 
 
-def built_in_models(truths):
+def middle(truth, side):
+    top, left = (max(size - side, 0) // 2 for size in truth.shape)
+    return truth[top : top + side, left : left + side]
+
+
+def whole_images(methods, title, **options):
     rows = []
-    for name in METHODS:
+    for name in methods:
+        kinds = [[middle(t, GCSC_SIDE) if name == "gcsc" else t for t in k] for k in truths()]
         for case, noise in CASES.items():
             gains = [
-                [gain(t, recorded(t, *noise), built_in(name, 3)) for t in kind] for kind in truths
+                [gain(t, recorded(t, *noise), method=name, **options) for t in kind]
+                for kind in kinds
             ]
             rows.append([f"`{name}`", case, *cells(gains)])
-    table(["Built-in", "Case", *KINDS, "Mean", "Worst image"], *rows)
+    table([title, "Case", *KINDS, "Mean", "Worst image"], *rows)
 
 
-def small(truths):
-    """Random crops, each enlarged alone, so that its noise is estimated from little."""
-    rng, rows, model = np.random.default_rng(0), [], built_in("anr-tree", 3)
-    for side in (32, 64):
-        views = [[sliding_window_view(t, (3 * side,) * 2) for t in kind] for kind in truths]
-        chosen = [kind[at % len(kind)] for kind in views for at in range(50)]
-        crops = [stretched(view[tuple(rng.integers(view.shape[:2]))]) for view in chosen]
-        gains = np.array(
-            [[gain(c, recorded(c, *noise), model) for noise in CASES.values()] for c in crops]
-        )
-        rows.append(
-            [side, f"{gains.mean():+.2f}", f"{gains.min():+.2f}", f"{(gains < -0.1).mean():.1%}"]
-        )
-    table(["Input side", "Mean", "Worst", "Below -0.1"], *rows)
+def images(methods):
+    whole_images(methods, "By default, x3")
 
 
-def matched(truths):
+def denoised(methods):
+    whole_images(methods, "With denoise, x3", denoise=True)
+
+
+def crops(methods):
+    """Random crops at x2, x3 and x4 in every case, each enlarged alone."""
+    rows = []
+    for name in methods:
+        for side in (16, 32, 64):
+            rng, gains = np.random.default_rng(side), []
+            for at in range((96 if name == "gcsc" else 384) * 16 // side):
+                kind, scale = truths()[at % len(KINDS)], 2 + at % 3
+                image = kind[rng.integers(len(kind))]
+                views = sliding_window_view(image, (min(side, len(image) // scale) * scale,) * 2)
+                truth = stretched(views[tuple(rng.integers(views.shape[:2]))])
+                for noise in CASES.values():
+                    gains.append(gain(truth, recorded(truth, *noise, 0, scale, at), method=name))
+            summary = f"{np.mean(gains):+.2f}", f"{min(gains):+.2f}"
+            rows.append([f"`{name}`", side, len(gains), *summary, sum(g < -0.1 for g in gains)])
+    table(["Crops", "Input side", "Count", "Mean", "Worst", "Below -0.1"], *rows)
+
+
+def matched(_):
     rows = []
     for noise in (0, 3):
         optics, gains = sr.Optics(psf_sigma=0.6, noise=noise), []
-        for name, kind in zip(KINDS, truths, strict=True):
+        for name, kind in zip(KINDS, truths(), strict=True):
             model = sr.train(planes(f"train/{name}"), 3, optics=optics)
-            gains.append([gain(t, recorded(t, noise, 0, 0.6), model) for t in kind])
+            gains.append([gain(t, recorded(t, noise, 0, 0.6), model=model) for t in kind])
         rows.append([f"PSF 0.6, noise {noise}", *cells(gains)])
     table(["Trained on its own kind", *KINDS, "Mean", "Worst image"], *rows)
 
 
-def adapted(truths):
+def adapted(_):
     rows = []
     for noise, blur in ((0, 0), (3, 0), (10, 0), (3, 0.6)):
         changes = []
-        for truth in (kind[0] for kind in truths):
+        for truth in (kind[0] for kind in truths()):
             low = recorded(truth, noise, 0, blur)
             model = sr.train([low], 3, adapt=True, optics=sr.Optics(psf_sigma=blur))
-            changes.append(gain(truth, low, model) - gain(truth, low, built_in("anr-tree", 3)))
+            changes.append(gain(truth, low, model=model) - gain(truth, low))
         rows.append([f"PSF {blur}, noise {noise}", *(f"{change:+.2f}" for change in changes)])
     table(["Adapted, over built-in", *KINDS], *rows)
-    print(
-        "Adapting to 512x512: "
-        f"{timed(sr.train, [truths[1][0][:512, :512]], 3, adapt=True)[1]:.1f} s\n"
-    )
 
+
+PARTS = {
+    "quality": {"images": images, "crops": crops, "spots": spot_tables, "denoised": denoised},
+    "trained": {"matched": matched, "adapted": adapted},
+}
 
 if __name__ == "__main__":
-    clean = [[cropped(plane, 3) for plane in planes(f"test/{kind}")] for kind in KINDS]
-    for part in (built_in_models, small, matched, adapted):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part(clean)
+    chosen = [name for name in METHODS if name in sys.argv]
+    asked = set(sys.argv[1:]) - set(chosen) or set(PARTS)
+    for group, parts in PARTS.items():
+        for name, part in parts.items():
+            if asked & {group, name}:
+                part(chosen or list(METHODS))
