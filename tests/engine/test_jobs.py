@@ -23,6 +23,7 @@ CHAINS = [
     {"scale": 2.5, "region": (slice(3, 30), slice(5, 41))},
     {"scale": 2, "channel_axis": 0, "classes": [True, False]},
     {"scale": 1.5, "denoise": True},
+    {"scale": (2.5, 2, 2)},
 ]
 
 
@@ -49,6 +50,13 @@ def test_the_detail_is_the_result_less_bicubic(options):
     np.testing.assert_array_equal(detail, job.compute() - job.bicubic().compute())
     assert 0.1 < detail[1].std() < 10
     assert not difference(job, "error", job.compute()).compute().any()
+
+
+@pytest.mark.parametrize("options", CHAINS)
+def test_every_chain_recorded_again_is_near_its_input(options):
+    image = texture(2, 36, 44)
+    mismatch = difference(make_job(image, Options(**options)), "mismatch").compute()
+    assert 0 < mismatch.std() < 0.25 * image.std()
 
 
 def test_the_mismatch_is_the_result_recorded_again_less_the_input():
