@@ -97,7 +97,15 @@ class Options:
     guide: Any = option(
         None,
         "array, Image, layer or path, or a list of them",
-        "Sharper bands of the same field. The result lies on their grid.",
+        "Sharper bands of the same field, such as a panchromatic one. Their detail is added as "
+        "far as it explains each band, and the result lies on their grid, so it needs no scale.",
+    )
+    explained: bool = option(
+        False,
+        "bool",
+        "In place of the result, give a map of how much of each band's finest detail the guide "
+        "explains, from 0 to 1.",
+        values.flag,
     )
     denoise: bool | None = option(
         None,
@@ -189,6 +197,8 @@ class Options:
                 object.__setattr__(self, item.name, check(value, item.name))
         if self.scale is not None and self.pixel_size is not None:
             raise ValueError("Both scale and pixel_size are given. Give one of them.")
+        if self.explained and self.guide is None:
+            raise ValueError("explained is given with no guide. Give a guide, or leave it out.")
 
     @classmethod
     def of(cls, scale: Any, keywords: Mapping[str, Any]) -> "Options":

@@ -25,10 +25,15 @@ def make_job(image: Any, options: Options, work: Work = SERIAL) -> Job:
     job's `notes` are for the caller to show. Its `calibration` is the result's.
     """
     request = with_class_axis(Request.of(image, options, work))
-    region, classes = request.region, class_channels(request)
-    if options.guide is not None:
-        raise ValueError("A guide cannot be used yet.")
-    job = unguided_job(request, classes)
+    if options.guide is None:
+        region, classes = request.region, class_channels(request)
+        job = unguided_job(request, classes)
+    else:
+        from .guiding import guided_job, with_bands
+
+        request = with_bands(request)
+        region, classes = request.region, class_channels(request)
+        job = guided_job(request, classes, unguided_job)
     calibration = job.calibration or tagged(request.image, classes).on(job.grid)
     if options.region is not None:
         part = tuple(job.grid.covering(axis, span) for axis, span in enumerate(region))

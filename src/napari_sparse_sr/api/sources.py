@@ -38,6 +38,7 @@ def paired_sources(
 ) -> tuple[list[Source], list[Source]]:
     """Real recordings and their sharper partners, whose counts and shapes agree."""
     from ..training.pairs import check_pairs
+    from .placing import nested
 
     coarse, sharp = as_images(lows, options), as_images(fines, options)
     if len(coarse) != len(sharp):
@@ -45,7 +46,10 @@ def paired_sources(
             f"There are {len(coarse)} low- and {len(sharp)} high-resolution images. "
             "Give them in pairs."
         )
-    pairs = list(zip(coarse, sharp, strict=True))
+    pairs = [
+        nested(low, as_source(low, options).axes, fine, as_source(fine, options).axes, scale)
+        for low, fine in zip(coarse, sharp, strict=True)
+    ]
     sides = [[as_source(image, options) for image in side] for side in zip(*pairs, strict=True)]
     check_pairs(sides[0], sides[1], scale)
     return sides[0], sides[1]

@@ -12,7 +12,10 @@ from ..core.work import Work
 from ..imaging.gaps import with_nan
 from .arrange import ByChannel, Crop, Repeat
 from .encoding import Encoding
+from .guided import Guided
+from .guided_recording import Rerecorded
 from .job import Block, Job, Read
+from .padded import Padded
 from .planes import Planes
 from .remap import Remap
 
@@ -117,7 +120,7 @@ def _on_grid(job: Job, coarse: Any) -> Job:
 
 def _recorded(job: Job) -> Job:
     """The job's whole result, recorded again on its source's grid."""
-    if isinstance(job, Crop | Remap):
+    if isinstance(job, Crop | Remap | Padded):
         return _recorded(job.sources[0])
     precise = not all(np.can_cast(one.dtype, np.float32) for one in (job, job.source))
     encoding = Encoding(np.dtype(np.float64 if precise else np.float32), job.encoding.nodata)
@@ -126,7 +129,9 @@ def _recorded(job: Job) -> Job:
         return replace(
             job, sources=tuple(map(_recorded, job.sources)), grid=grid, encoding=encoding
         )
-    kind = _ThroughOptics if isinstance(job, Planes) else Remap
+    kind: type[Job] = _ThroughOptics if isinstance(job, Planes) else Remap
+    if isinstance(job, Guided):
+        kind = Rerecorded
     return kind(sources=(job,), grid=grid, axes=job.axes, encoding=encoding)
 
 

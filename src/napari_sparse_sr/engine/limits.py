@@ -25,11 +25,13 @@ def keep_within_bounds(
     gaps: np.ndarray | None = None,
     radius: int = RADIUS,
     gain: float = 1.0,
+    least: float = _LEAST,
 ) -> None:
     """Limit the cells of the `box` of planes (n, h, w), which extend a pixel beyond it.
 
     `gaps`, (n, rows, columns) of the box, neither give nor take. Only cells that lie `2 * radius`
     inside the box are final, except at the image's edge. Values are `gain` times the encoding's.
+    No value comes nearer to zero than `least` times the dimmest input pixel around it.
     """
     number, largest = cells.dtype.type, float(np.finfo(cells.dtype).max)
     ends = (*encoding.limits, encoding.ceiling, encoding.step)
@@ -39,7 +41,7 @@ def keep_within_bounds(
         cells,
         planes,
         box,
-        limits,
+        (*limits, number(least)),
         np.zeros((0, 0, 0), bool) if gaps is None else np.ascontiguousarray(gaps),
         radius,
         np.empty(height, bool),
@@ -53,7 +55,7 @@ def _find_bounds(
     planes: np.ndarray, first: int, width: int, limits: tuple, rows: np.ndarray
 ) -> None:
     """Fill `rows[:3]` with a row's lower and upper bounds, and the most room a pixel offers."""
-    (bottom, top, ceiling, unit), pitch = limits, planes.shape[2]
+    (bottom, top, ceiling, unit, share), pitch = limits, planes.shape[2]
     lows, highs, spans, least, most = rows[0], rows[1], rows[2], rows[3], rows[4]
     for x in range(width + 2):
         at = first + x - 1
@@ -61,12 +63,12 @@ def _find_bounds(
         least[x], most[x] = min(above, middle, below), max(above, middle, below)
     for x in range(width):
         low = min(peek(least, x), peek(least, x + 1), peek(least, x + 2))
-        bound = max(low * np.float32(_LEAST), min(low, unit)) if low >= 0 else bottom
+        bound = max(low * share, min(low, unit)) if low >= 0 else bottom
         lows[x], spans[x] = min(max(bound, bottom), top), -low
     for x in range(width):
         high = max(peek(most, x), peek(most, x + 1), peek(most, x + 2))
         bound = ceiling if high <= ceiling else top  # data above it shows the depth to be wrong
-        bound = min(high * np.float32(_LEAST), max(high, -unit)) if high <= 0 else bound
+        bound = min(high * share, max(high, -unit)) if high <= 0 else bound
         highs[x], spans[x] = max(min(bound, top), bottom), max(spans[x], high)
 
 

@@ -1,0 +1,112 @@
+"""Opening whatever `guide=` is given, and checking it against the bands."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.axes import Axes
+from ..core.image import Image
+from ..engine.guide_windows import GuideLayout
+from ..methods.guided import Placement
+from .inputs import as_image, roles
+from .options import Options
+from .placing import place
+from .request import Request
+
+MOST = 16  # of the guide's pixels across one of the bands'
+
+
+def with_channel(image: Image, axes: Axes) -> Axes:
+    """The axes, with a stack that has no name taken for bands if nothing else is."""
+    names = image.calibration.names
+    unnamed = [axis for axis, name in enumerate(names) if name == "Q" and axis not in axes]
+    if axes.channel is None and axes.colour is None and unnamed:
+        return axes._replace(channel=unnamed[-1])
+    return axes
+
+
+def open_guides(request: Request) -> list[tuple[Image, Axes]]:
+    """Each of the guide's images, with its axes."""
+    given = request.options.guide
+    if not (listed := list(given) if isinstance(given, list | tuple) else [given]):
+        raise ValueError("The guide is an empty list. Give one or more sharper bands.")
+    return [_open(one, request) for one in listed]
+
+
+def _open(guide: Any, request: Request) -> tuple[Image, Axes]:
+    """A plain array has its bands first, or last if that is its shortest axis, or as the image."""
+    options = request.options
+    if isinstance(guide, str | os.PathLike):
+        from ..io.images import read_image
+
+        guide = read_image(Path(guide))
+    shape, alike = () if isinstance(guide, Image) else getattr(guide, "shape", ()), Options()
+    if len(shape) == 3 and options.axes is None and shape[-1] < min(shape[:2]):
+        alike = (
+            Options(rgb=True) if options.rgb and shape[-1] in (3, 4) else Options(channel_axis=-1)
+        )
+    elif len(shape) == len(request.image.shape) and (len(shape) != 3 or options.axes):
+        alike = Options(rgb=options.rgb, channel_axis=options.channel_axis, axes=options.axes)
+    try:
+        image = as_image(guide, alike)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The guide cannot be used. {error}") from error
+    if image.calibration.nodata is None:
+        image = replace(image, calibration=replace(image.calibration, nodata=options.nodata))
+    return image, with_channel(image, roles(image, alike))
+
+
+def layout_of(guide: Image, own: Axes, request: Request) -> GuideLayout:
+    """Pair the guide's stacks with the bands', by name or else from the last one back."""
+    image, names = request.image, guide.calibration.names
+    free = [axis for axis in range(len(image.shape)) if axis not in request.axes]
+    frames = []
+    for axis in reversed(range(len(names))):
+        if axis in own or guide.shape[axis] == 1:
+            continue
+        partners = [a for a in free if image.calibration.names[a] == names[axis]] or [
+            a for a in free if "Q" in (image.calibration.names[a], names[axis])
+        ]
+        if not partners or image.shape[partners[-1]] != guide.shape[axis]:
+            count = image.shape[partners[-1]] if partners else 1
+            raise ValueError(
+                f"The guide has {guide.shape[axis]} frames along {names[axis]}, and the image has "
+                f"{count}. Give one for each, or one for all."
+            )
+        free.remove(partners[-1])
+        frames.append((axis, partners[-1]))
+    return GuideLayout(guide.shape, own, guide.calibration.nodata, tuple(frames))
+
+
+def place_guides(request: Request, guides: list[tuple[Image, Axes]]) -> Placement:
+    """Where the guide lies among the bands, checked against the options."""
+    options, axes, scale = request.options, request.axes, None
+    if options.scale is not None or options.pixel_size is not None:
+        scale = request.factors[axes.rows], request.factors[axes.columns]
+    found = [place(request.image, axes, *guide, "the guide", scale) for guide in guides]
+    shapes = [[image.shape[axis] for axis in own[:2]] for image, own in guides]
+    for number, (placement, shape) in enumerate(zip(found, shapes, strict=True), 1):
+        if shape != shapes[0] or not np.allclose(placement, found[0], atol=1e-3):
+            raise ValueError(
+                f"Guide {number} is not on the same grid as the first. Give guides of one grid."
+            )
+    factors = found[0].factors
+    ratio = " by ".join(dict.fromkeys(f"{factor:.4g}" for factor in factors))
+    if not all(1 <= factor <= MOST for factor in factors):
+        raise ValueError(
+            f"The guide has {ratio} pixels across one of the image's. Give one with 1 to {MOST}."
+        )
+    if scale is not None and not np.allclose(scale, factors, rtol=1e-3):
+        asked = "scale" if options.pixel_size is None else "pixel_size"
+        raise ValueError(
+            f"The result lies on the guide's grid, which is {ratio} times finer. Leave out {asked}."
+        )
+    if options.conserve and any(part % 1 for part in (*factors, *found[0].origin)):
+        raise ValueError(
+            "conserve needs the guide's pixels to fit inside the image's, and these straddle them. "
+            "Leave out conserve."
+        )
+    return found[0]

@@ -1,0 +1,189 @@
+"""The job for bands that have a guide."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..core.axes import Axes, lengths, put, whole
+from ..core.box import Box
+from ..core.calibration import RGB, Calibration, Channel
+from ..core.grid import Grid
+from ..core.image import Image
+from ..engine.arrange import Repeat
+from ..engine.encoding import Encoding
+from ..engine.guide_windows import Domain, GuideLayout, Scene
+from ..engine.guided import Explained, Guided
+from ..engine.job import Job
+from ..engine.padded import Padded
+from ..engine.survey import Survey
+from ..methods.guided import Placement, Relation
+from ..training.guided import Wish, learn
+from ..training.guided_optics import MOST_BLUR
+from .classes import tagged
+from .guides import layout_of, open_guides, place_guides, with_channel
+from .placing import is_calibrated, overlap
+from .request import Request
+
+_MOST_UNGUIDED = 4  # the largest scale with built-in models; beyond it they gain nothing more
+
+
+def with_bands(request: Request) -> Request:
+    """The request, with a stack whose axis has no name taken for bands."""
+    return replace(request, axes=with_channel(request.image, request.axes))
+
+
+def guided_job(
+    request: Request, classes: tuple[bool, ...], unguided_job: Callable[..., Job]
+) -> Job:
+    """Place the guide, learn from it, and note what was found. The job has its calibration.
+
+    `unguided_job(request, classes)` makes what it falls back on.
+    """
+    image, axes, options = request.image, request.axes, request.options
+    if options.isotropic or (isinstance(options.scale, tuple) and len(options.scale) > 2):
+        raise ValueError("A guide sets the result's grid. Enlarge z in a run of its own.")
+    guides = open_guides(request)
+    layouts = tuple(layout_of(guide, own, request) for guide, own in guides)
+    placement = place_guides(request, guides)
+    plane = tuple(layouts[0].shape[axis] for axis in layouts[0].axes[:2])
+    covered = overlap(placement, axes.box(whole(image.shape)).shape, plane)
+    if min(lengths(covered)) <= 0:
+        raise ValueError("The guide and the image do not overlap. Give a guide of the same ground.")
+    grid = Grid.of(image.shape)
+    for axis, *values in zip(axes[:2], plane, *placement, strict=True):
+        grid = Grid(*(put(part, axis, value) for part, value in zip(grid, values, strict=True)))
+    region = put(put(whole(grid.shape), axes.rows, covered[0]), axes.columns, covered[1])
+    if any(lengths((grid.covering(axis, request.region[axis]),))[0] <= 0 for axis in axes[:2]):
+        raise ValueError("The region lies outside the guide. Choose one that the guide covers.")
+    scene = _scene(request, grid.part(region), axes.box(region), layouts)
+    common: dict[str, Any] = {"grid": grid.part(region), "axes": axes, "encoding": request.encoding}
+    if all(classes) and not options.explained:
+        job: Job = Repeat(sources=(image.data,), **common)
+    else:
+        if options.explained:
+            common["encoding"] = Encoding(np.dtype(np.float32))
+        unguided = unguided_job(_fallback(request, placement), classes)
+        arrays, wishes = [guide.data for guide, _ in guides], _wishes(request, classes)
+        spectra, relations = learn(scene, image.data, arrays, wishes, request.work)
+        request.notes.extend(_report(request, wishes, relations))
+        job = (Explained if options.explained else Guided)(
+            sources=(image.data, unguided, *arrays),
+            scene=scene,
+            spectra=spectra,
+            relations=relations,
+            classes=classes,
+            conserve=options.conserve,
+            tile=options.tile,
+            **common,
+        )
+    if region != whole(grid.shape):
+        share = math.prod(lengths(covered)) / math.prod(plane)
+        request.notes.append(
+            f"The image covers {min(share, 0.99):.0%} of the guide, and the rest is missing."
+        )
+        job = Padded(sources=(job,), grid=grid, axes=axes, encoding=job.encoding, region=region)
+    return replace(job, calibration=_calibration(request, classes, job, *guides[0]))
+
+
+def _scene(request: Request, grid: Grid, covered: Box, layouts: tuple[GuideLayout, ...]) -> Scene:
+    """`grid` is that of the guide's pixels `covered`."""
+    axes, shape = request.axes, request.image.shape
+    rows, columns = axes[:2]
+    placement = Placement(
+        (grid.factors[rows], grid.factors[columns]), (grid.origin[rows], grid.origin[columns])
+    )
+    under = axes.box(tuple(grid.under(axis, part) for axis, part in enumerate(whole(grid.shape))))
+    bands = Domain(under.grow(0, axes.box(whole(shape))))
+    guide = Domain(covered.within(covered), max(placement.factors))
+    return Scene(axes, request.nodata, placement, bands, guide, covered[:2], layouts)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Fallback(Request):
+    """A request whose result feeds the guided job."""
+
+    guided: Request
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        return self.guided.between
+
+    @cached_property
+    def survey(self) -> Survey:
+        return self.guided.survey
+
+
+def _fallback(request: Request, placement: Placement) -> Request:
+    """The same request with no guide, at a whole scale."""
+    scale = None if request.model else min(math.ceil(max(placement.factors)), _MOST_UNGUIDED)
+    plain = replace(
+        request.options, guide=None, explained=False, region=None, pixel_size=None, scale=scale
+    )
+    work = request.work.part(0, 0)
+    return _Fallback(request.image, plain, request.axes, work, request.notes, guided=request)
+
+
+def _wishes(request: Request, classes: tuple[bool, ...]) -> list[Wish]:
+    options, shape, colour = request.options, request.image.shape, request.axes.colour
+    denoise = options.optics is not None if options.denoise is None else options.denoise
+    blurs = [one.width or None for one in request.optics]  # one that is stated is believed
+    colours = 1 if colour is None else shape[colour]
+    opaque = colours - (colours in (2, 4))
+    return [
+        Wish(not found and at < opaque, blur and min(blur, MOST_BLUR), denoise, options.conserve)
+        for found, blur in zip(classes, blurs, strict=True)
+        for at in range(colours)
+    ]
+
+
+def _report(
+    request: Request, wishes: list[Wish], relations: Sequence[Relation | None]
+) -> list[str]:
+    """How much of each band the guide explains, and which bands are moved."""
+    known = dict(enumerate(channel.name for channel in request.image.channels))
+    names = [known.get(at) or f"band {at}" for at in range(request.channel_count)]
+    if request.axes.colour is not None:
+        count = request.image.shape[request.axes.colour]
+        colours = (*RGB, "alpha")[:count] if count > 2 else ("grey", "alpha")[:count]
+        names = [f"{name} {one}" if len(names) > 1 else one for name in names for one in colours]
+    bands = [(n, one) for n, one, wish in zip(names, relations, wishes, strict=True) if wish.guided]
+    shares = [f"{one.explained:.0%} of {name}" for name, one in bands if one]
+    unrelated = [name for name, one in bands if not one]
+    moved = [
+        f"{name} by ({one.shift[0]:.2f}, {one.shift[1]:.2f})"
+        for name, one in bands
+        if one and one.moved
+    ]
+    lines = (
+        ("Of the finest detail, the guide explains {}.", shares),
+        ("The guide explains nothing of {}, which is enlarged without it.", unrelated),
+        ("To line up with the guide, bands are moved down and right, in their pixels: {}.", moved),
+    )
+    return [line.format(", ".join(parts)) for line, parts in lines if parts]
+
+
+def _calibration(
+    request: Request, classes: tuple[bool, ...], job: Job, guide: Image, own: Axes
+) -> Calibration:
+    """The bands' calibration, with the guide's place."""
+    calibration, theirs = tagged(request.image, classes), guide.calibration
+    if request.options.explained:  # shares have none of the bands' units, colours or classes
+        channels = tuple(Channel(one.name, limits=(0, 1)) for one in calibration.channels)
+        calibration = Calibration(
+            calibration.axes, calibration.flavour, channels, math.nan, geo=calibration.geo
+        )
+    calibration = calibration.on(job.grid)
+    axes, geo = calibration.axes, calibration.geo
+    if is_calibrated([theirs.axes[axis] for axis in own[:2]]):
+        for axis, other in zip(job.axes[:2], own[:2], strict=True):
+            axes = put(axes, axis, theirs.axes[other]._replace(name=axes[axis].name))
+    if theirs.geo is not None and (geo is None or theirs.geo.transform is not None):
+        geo = replace(
+            theirs.geo, crs=theirs.geo.crs or (geo and geo.crs), tags=(geo or theirs.geo).tags
+        )
+    masked = calibration.masked or (job.masked and calibration.nodata is None)
+    return replace(calibration, axes=axes, geo=geo, masked=masked)

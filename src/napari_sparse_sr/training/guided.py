@@ -1,0 +1,192 @@
+"""Learning how bands relate to a guide, from a bounded sample of the scene itself."""
+
+import math
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.work import Work, serial_blas
+from ..engine.guide_windows import Scene
+from ..kernels.sampling import Planes
+from ..methods.guided import Pair, Relation, Scaling, Spectra
+from .guided_blocks import Comparison, View, find_valid
+from .guided_filters import choose_smoothing, design_inverse
+from .guided_optics import MARGIN, measure, measure_again, settle_blurs
+from .guided_sample import Window, find_scaling, guide_box, read_samples
+
+_STAGE = "Learning from the guide"
+_ATTEMPTS = 3  # samples tried before the guide is taken to be unrelated
+_MOST_REGRESSORS, _ANCHORS = 6, 12
+
+
+class Wish(NamedTuple):
+    """What is asked for one band."""
+
+    guided: bool = True
+    blur: float | None = None  # measured, unless it is given
+    denoise: bool = False
+    stays: bool = False  # whether the band must not be moved, however far off it is
+
+
+class _Draft(NamedTuple):
+    """A relation before its blur is settled."""
+
+    scaling: Scaling
+    blur: float
+    shift: Pair
+    passband: np.ndarray
+    imitation: np.ndarray
+    fitted: Pair | None  # from `measure_again`, unless the blur is given
+
+
+def learn(
+    scene: Scene, bands: Any, guides: Sequence[Any], wishes: Sequence[Wish], work: Work
+) -> tuple[Spectra | None, tuple[Relation | None, ...]]:
+    """The guide's spectra, and each band's relation to it: `None` where there is none."""
+    import scipy.fft  # noqa: F401  (any BLAS that scipy brings must be loaded to be limited)
+
+    work.report(0, _STAGE)
+    samples = read_samples(scene, bands, guides, len(wishes), work)
+    for windows in islice(samples, _ATTEMPTS if any(wish.guided for wish in wishes) else 0):
+        raws = [window.guide for window in windows]
+        found = {plane: find_scaling(raws, plane) for plane in range(len(raws[0].values))}
+        if used := {plane: scaling for plane, scaling in found.items() if scaling}:
+            with serial_blas():
+                sample = _Sample(scene, windows, used, work)
+                if any(relations := sample.relations(wishes)):
+                    return sample.spectra, relations
+    return None, (None,) * len(wishes)
+
+
+class _Sample:
+    """Windows of a scene, and what they teach."""
+
+    def __init__(
+        self, scene: Scene, windows: list[Window], used: dict[int, Scaling], work: Work
+    ) -> None:
+        self.scene, self.windows, self.work = scene, windows, work
+        self.guides = [
+            scene.guide.window(raw.pick([*used]), [*used.values()], guide_box(scene, box))
+            for box, _, raw in windows
+        ]
+        self.spectra = _find_spectra(used, self.guides)
+
+    def relations(self, wishes: Sequence[Wish]) -> tuple[Relation | None, ...]:
+        """Each band's. They are measured apart, and then their blurs are settled together."""
+        work, planes, drafts = self.work, range(len(wishes)), []
+        for draft in work.stream(lambda plane: self._draft(plane, wishes[plane]), planes):
+            drafts.append(draft)
+            work.report(0.9 * len(drafts) / len(wishes), _STAGE)
+        fitted = {plane: one.fitted for plane, one in enumerate(drafts) if one and one.fitted}
+        factor = max(self.scene.placement.factors)
+        blurs = dict(zip(fitted, settle_blurs([*fitted.values()], factor), strict=True))
+
+        def finish(plane: int) -> Relation | None:
+            draft = drafts[plane]
+            return draft and self._finish(plane, draft, blurs.get(plane, draft.blur), wishes[plane])
+
+        return tuple(work.map(finish, planes))
+
+    def _compare(
+        self, plane: int, scaling: Scaling, imitation: np.ndarray | None = None
+    ) -> Comparison:
+        """A band against the guide's regressors, after its imitation if there is one yet."""
+        views = []
+        for (box, raw, _), (guide, guide_gaps) in zip(self.windows, self.guides, strict=True):
+            band, gaps = self.scene.bands.window(raw.pick([plane]), [scaling], box.grow(MARGIN))
+            regressors = self.spectra.regressors(guide)
+            if imitation is not None:
+                first = self.spectra.sums(guide, imitation[None]).values
+                regressors = Planes(np.vstack([first, regressors.values]), guide.box)
+            views.append(View(box, band, regressors, find_valid(box, gaps, guide_gaps, self.scene)))
+        return Comparison(views, self.scene.placement, self.work)
+
+    def _draft(self, plane: int, wish: Wish) -> _Draft | None:
+        scaling = find_scaling([window.bands for window in self.windows], plane)
+        if scaling is None or not wish.guided:
+            return None
+        comparison = self._compare(plane, scaling)
+        if (measured := measure(comparison, wish.blur)) is None:
+            return None
+        guides, fitted = [guide for guide, _ in self.guides], None
+        imitation = _imitate(comparison, self.spectra, guides, *measured)
+        if wish.blur is None:
+            fitted = measure_again(self._compare(plane, scaling, imitation), *measured)
+        return _Draft(scaling, *measured, imitation, fitted)
+
+    def _finish(self, plane: int, draft: _Draft, blur: float, wish: Wish) -> Relation:
+        scaling, _, shift, passband, imitation, _ = draft
+        comparison = self._compare(plane, scaling, imitation)
+        fit = comparison.fit(passband, draft.blur, shift)
+        return Relation(
+            scaling,
+            blur,
+            shift,
+            imitation,
+            passband,
+            inverse=design_inverse(comparison, blur, shift, passband, wish.denoise),
+            smoothing=choose_smoothing(comparison, blur, fit.typical),
+            explained=fit.explained,
+            moved=Relation.is_far(shift) and not wish.stays,
+        )
+
+
+def _find_spectra(used: dict[int, Scaling], guides: list[tuple[Planes, Planes | None]]) -> Spectra:
+    """Anchors by k-means, with distances that weigh colour more than plain ones would."""
+    stride = sum(guide.values[0].size for guide, _ in guides) // 20_000 | 1
+    pixels = np.concatenate(
+        [
+            guide.values.reshape(len(used), -1).T[::stride]
+            if gaps is None
+            else guide.values[:, gaps.values[0] == 0].T[::stride]
+            for guide, gaps in guides
+        ]
+        + [np.zeros((1, len(used)))]
+    ).clip(-10, 10)
+    variances, axes = np.linalg.eigh(pixels.T @ pixels / len(pixels))
+    variances, axes = variances[::-1][:_MOST_REGRESSORS], axes.T[::-1][:_MOST_REGRESSORS]
+    metric = axes / (np.maximum(variances, 0)[:, None] + 1e-4) ** 0.25
+    points = pixels @ metric.T
+    anchors = points[
+        np.argsort(points[:, 0])[(np.arange(_ANCHORS) * 2 + 1) * len(points) // (2 * _ANCHORS)]
+    ]
+    for _ in range(12):
+        nearest = np.argmin((anchors**2).sum(1) - 2 * points @ anchors.T, 1)
+        members = np.eye(_ANCHORS)[nearest]
+        anchors = (members.T @ points + anchors) / (members.sum(0)[:, None] + 1)
+    radius = 2 * math.sqrt(((points - anchors[nearest]) ** 2).sum(1).mean() + 1e-2)
+    directions = np.eye(len(used)) if len(used) <= _MOST_REGRESSORS else axes
+    return Spectra(tuple(used), tuple(used.values()), directions, metric / radius, anchors / radius)
+
+
+def _imitate(
+    comparison: Comparison,
+    spectra: Spectra,
+    guides: list[Planes],
+    blur: float,
+    shift: Pair,
+    passband: np.ndarray,
+) -> np.ndarray:
+    """Ridge regression of the band's detail on that of the guide's bands and anchor distances.
+
+    Blocks count by how well the guide fits them, and busy ones little more than quiet ones.
+    """
+    penalties = np.repeat([3e-6, 3e-3], [len(spectra.used), len(spectra.anchors)])
+    every, parts = np.eye(len(penalties)), []
+    for view, guide in zip(comparison.views, guides, strict=True):
+        features = view._replace(guide=spectra.sums(guide, every))
+        one = Comparison([features], comparison.placement, comparison.work)
+        parts.append(one.products(one.guide(passband, blur, shift), one.band(passband)))
+    products, fit = np.concatenate(parts), comparison.fit(passband, blur, shift)
+    sizes = fit.energies + 1e-30, np.einsum("bii->b", fit.products) + 1e-30  # band's, and guide's
+    busy = np.maximum(*(size / math.exp(fit.mean(np.log(size))) for size in sizes))
+    weights = (fit.counts > 0) * (1.001 - fit.left) ** 2 / ((busy + 0.1) ** 0.7 + busy / 10)
+    left = fit.left
+    for _ in range(3):  # a block that the last solution misses by far counts for little in the next
+        total = np.tensordot(weights / (1 + (left / (4 * fit.typical)) ** 2), products, 1)
+        ridge = np.diag(np.diag(total)[:-1] * penalties + 1e-12)
+        errors = np.append(np.linalg.solve(total[:-1, :-1] + ridge, total[:-1, -1]), -1)
+        left = np.minimum(np.abs(products @ errors @ errors) / sizes[0], 1e6)
+    return errors[:-1]

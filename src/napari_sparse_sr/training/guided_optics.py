@@ -1,0 +1,165 @@
+"""Measuring a band's blur and shift: those at which the recorded guide best explains it.
+
+Lengths are in the band's pixels.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from ..kernels.sampling import gaussian_taps
+from ..methods.guided import Pair
+from .guided_blocks import Comparison
+
+MOST_BLUR, MOST_SHIFT = 2.5, 2.4
+MARGIN = 22  # that a window needs round it, for the largest blur, shift and passband
+_USUAL_BLUR = 0.4  # of satellites, and where the search starts
+_LOW, _HIGH = (0, -MOST_SHIFT, -MOST_SHIFT), (MOST_BLUR**2, MOST_SHIFT, MOST_SHIFT)
+
+
+def _passband(taps: Sequence[float] | np.ndarray) -> np.ndarray:
+    """The Laplacian of a plane that is filtered by `taps`, scaled to keep noise's variance."""
+    wide, bent = np.pad(taps, 1), np.convolve(taps, [-1, 2, -1])
+    weights = np.outer(wide, bent) + np.outer(bent, wide)
+    return weights / np.linalg.norm(weights)
+
+
+#: From the finest detail to the coarsest.
+PASSBANDS = tuple(
+    map(_passband, [(-1, 3, -1), (1,), gaussian_taps(0.6), gaussian_taps(1), gaussian_taps(1.7)])
+)
+
+
+def measure(comparison: Comparison, blur: float | None) -> tuple[float, Pair, np.ndarray] | None:
+    """The band's blur (unless it is given), its shift and its passband; `None` if unrelated."""
+    if (whole := _find_whole_shift(comparison)) is None:
+        return None
+    free = blur is None
+    blur = _USUAL_BLUR if blur is None else blur
+    rounds = [(0.6 * free, 0.4), (0.6 * free, 0)]
+    blur, shift = _refine(comparison, PASSBANDS[3], blur, whole, rounds)
+    finest = _choose_passband(
+        comparison, _bounded(comparison, blur, shift) if free else blur, shift
+    )
+    blur, shift = _refine(comparison, PASSBANDS[max(finest, 1)], blur, shift, [(0.2 * free, 0.1)])
+    fit = comparison.fit(PASSBANDS[finest], blur, shift)
+    if fit.explained < 0.03 and fit.counts @ (fit.left < 0.5) < 0.02 * fit.counts.sum():
+        return None  # alike only in what the band shows anyway, as another date may be
+    down, across = (part if abs(part) >= 0.01 else 0.0 for part in shift)
+    return blur, (down, across), PASSBANDS[finest]
+
+
+def measure_again(comparison: Comparison, blur: float, shift: Pair, passband: np.ndarray) -> Pair:
+    """The blur against a closer imitation of the band, and the share that is left unexplained."""
+    blur = _refine(comparison, passband, blur, shift, [(0.1, 0)])[0]
+    return _bounded(comparison, blur, shift), comparison.fit(passband, blur, shift).typical
+
+
+def settle_blurs(measured: Sequence[Pair], factor: float) -> list[float]:
+    """The blurs to undo, from `measure_again` for each band of one instrument."""
+    if not measured:
+        return []
+    variances, left = np.square(measured)[:, 0], np.array(measured)[:, 1]
+    slack = np.minimum(variances, 0.2)
+    # Only the blur beyond the guide's own can be measured. The guide is taken to be as blurred, in
+    # its own pixels, unless it fits more exactly than one real recording ever fits another.
+    own = slack / max(factor, 2) ** 2 * np.minimum(left / 0.003, 1)
+    # Blurring a guide also hides the fine detail that it alone has, so a poor fit overstates the
+    # blur. Undoing too much costs far more than undoing too little.
+    variances += own * np.maximum(1 - 8 * left, 0) - slack * np.minimum(3 * left**2, 0.5)
+    # A band takes the blur of those that fit best, as far as its own fit leaves room for doubt.
+    usual = np.quantile(variances, 0.5, weights=1 / (left + 0.01), method="inverted_cdf")
+    room = slack * np.minimum(3 * left, 0.5)
+    return np.sqrt(
+        np.clip(usual, variances - room, variances + room).clip(0, MOST_BLUR**2)
+    ).tolist()
+
+
+def _find_whole_shift(comparison: Comparison) -> Pair | None:
+    """The best shift by whole pixels; `None` if the guide fits no better than one turned round."""
+    passband, reach = PASSBANDS[3], int(MOST_SHIFT)
+    band = comparison.band(passband)
+    guide, (height, width) = comparison.guide(passband, _USUAL_BLUR, (0, 0), reach), band.shape[2:]
+    moved = {
+        (y - reach, x - reach): guide[..., y : y + height, x : x + width]
+        for y, x in np.ndindex(2 * reach + 1, 2 * reach + 1)
+    }
+    # Stripes fit as well at any shift along them, so a shift has to earn its place.
+    scores = {
+        shift: comparison.regress(part, band).score * (1 - 0.01 * math.hypot(*shift))
+        for shift, part in moved.items()
+    }
+    best = max(scores, key=scores.__getitem__)
+    turns = itertools.product([(1, -1), (-1, 1), (-1, -1)], [(3, 7), (-8, -5)])
+    turned = (np.roll(moved[best], roll, (2, 3))[..., ::y, ::x] for (y, x), roll in turns)
+    chance = np.median([comparison.regress(part, band).score for part in turned])
+    # A pattern that repeats fits however it is turned, but no unrelated one fits very closely.
+    return best if scores[best] > min(1.6 * chance + 0.03, chance + 0.5, 2.5) else None
+
+
+def _refine(
+    comparison: Comparison, passband: np.ndarray, blur: float, shift: Pair, rounds: Sequence[Pair]
+) -> tuple[float, Pair]:
+    """Improve the blur and each shift in turn, by each round's two sizes of step.
+
+    The three hardly interact, since a blur is even and a shift is odd.
+    """
+    band, point = comparison.band(passband), [blur**2, *shift]
+
+    def misfit(axis: int, value: float) -> float:
+        variance, down, across = (*point[:axis], value, *point[axis + 1 :])
+        guide = comparison.guide(passband, math.sqrt(variance), (down, across))
+        score = comparison.regress(guide, band).score
+        return math.exp(-score) * (1 + 0.01 * math.hypot(down, across) ** 2)
+
+    least = misfit(0, point[0])
+    for relative, length in rounds:
+        for axis, size in enumerate([relative * (0.2 + 2 * point[0]), length, length]):
+            if size:
+                line, limits = partial(misfit, axis), (_LOW[axis], _HIGH[axis])
+                point[axis], least = _descend(line, point[axis], least, size, limits)
+    return math.sqrt(point[0]), (point[1], point[2])
+
+
+def _descend(
+    misfit: Callable[[float], float], start: float, first: float, size: float, limits: Pair
+) -> tuple[float, float]:
+    """The best of three places and of the bottom of the parabola through them, and its misfit."""
+    middle = float(np.clip(start, limits[0] + size, limits[1] - size))
+    places = middle - size, middle, middle + size
+    tried = {place: first if place == start else misfit(place) for place in places}
+    before, here, after = tried.values()
+    bend = max(before - 2 * here + after, 1e-12)
+    bottom = middle + size * np.clip((before - after) / (2 * bend), -2, 2)
+    bottom = float(np.clip(bottom, *limits))
+    tried = {start: first} | tried | {bottom: misfit(bottom)}
+    return min(tried.items(), key=lambda item: item[1])
+
+
+def _bounded(comparison: Comparison, blur: float, shift: Pair) -> float:
+    """The blur, or less if the band has more fine detail than a guide so blurred would have."""
+    fine, coarse = PASSBANDS[1 + (blur > 0.7) + (blur > 1.4)], PASSBANDS[3 + (blur > 0.7)]
+
+    def excess(blur: float) -> float:
+        wide, narrow = (comparison.fit(passband, blur, shift) for passband in (coarse, fine))
+        return wide.mean(np.log(wide.predicted(wide.gains) / narrow.predicted(wide.gains)))
+
+    if (above := excess(blur)) <= 0:
+        return blur
+    below = excess(blur / 2)  # the excess is about linear in the variance
+    return blur * math.sqrt(max(1 - 0.75 * above / max(above - below, 1e-9), 0))
+
+
+def _choose_passband(comparison: Comparison, blur: float, shift: Pair) -> int:
+    """The finest of `PASSBANDS` in which the guide's detail would show in the band, if it is there.
+
+    Where the band's noise drowns the finest detail, a coarser passband has to speak for it. Where
+    that detail would show and does not, the finest passband must be the one to say so.
+    """
+    fits = [comparison.fit(passband, blur, shift) for passband in PASSBANDS]
+    best = max(fits, key=lambda fit: fit.score)
+    shares = [best.mean(np.minimum(fit.predicted(best.gains), 1)) for fit in fits]
+    return int(np.argmax(np.array(shares) >= max(shares) / 2))
