@@ -11,8 +11,9 @@ from typing import Any
 
 from ..core.chunked import FileArray, Reader
 from ..core.image import Image
-from ..core.work import Progress
+from ..core.work import Progress, Work
 from ..engine.blocks import job_blocks
+from ..engine.job import Job
 from ..io.atomic import check_target
 from ..io.formats import named_format
 from ..io.images import check_sources, read_image, read_recent, write_image
@@ -182,8 +183,22 @@ def upscale_file(
     check_sources(path, files)
     check_target(path.resolve(), overwrite)
     job, work = start(image, chosen, work)
-    assert job.calibration is not None
     made = record(job) | origins.describe(image, series, chosen)
+    write_job(job, made, files, path, format, overwrite, scheduler, work)
+
+
+def write_job(
+    job: Job,
+    made: dict[str, Any],
+    files: tuple[Path, ...],
+    path: Path,
+    format: str | None,
+    overwrite: bool,
+    scheduler: str | None,
+    work: Work,
+) -> None:
+    """Compute a job into a file, with the record of how it was `made` from these `files`."""
+    assert job.calibration is not None
     with _connect(scheduler) as client:
         result = Image(job, job.calibration, record=made, files=files)
         blocks = partial(job_blocks, job, work, client)

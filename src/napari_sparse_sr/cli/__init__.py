@@ -13,6 +13,7 @@ from .demo import demo
 from .info import info
 from .learning import evaluate, train
 from .reporting import USER_ERRORS, complain, notes_about
+from .sharpen import sharpen
 from .upscale import upscale
 
 app = App(
@@ -22,7 +23,7 @@ app = App(
     help_format="plaintext",
     result_action="return_value",
 )
-for command in (upscale, train, evaluate, info, demo):
+for command in (upscale, sharpen, train, evaluate, info, demo):
     app.command(command)
 
 

@@ -97,7 +97,8 @@ def series_of(text: str | None) -> int | str | None:
     return int(text) if text is not None and text.isdecimal() else text
 
 
-def _region(text: str) -> tuple[slice, ...]:
+def parse_region(text: str) -> tuple[slice, ...]:
+    """Slices from text such as 20:40,30:50."""
     try:
         bounds = [
             [int(end) if end.strip() else None for end in part.split(":")]
@@ -128,7 +129,7 @@ def _optics(blurs: dict[str, Any]) -> Any:
 
 def run_options(arguments: Any) -> dict[str, Any]:
     """The keywords for `upscale_file`, checked, with any model loaded once for a whole batch."""
-    readers: dict[str, Any] = {"region": _region, "model": Path, "dtype": str}
+    readers: dict[str, Any] = {"region": parse_region, "model": Path, "dtype": str}
     readers["optics"] = lambda text: text if text == "file" else Path(text)
     options = {
         name: readers.get(name, parse)(value) if isinstance(value, str) else value

@@ -29,8 +29,9 @@ class FileArray:
         shape: tuple[int, ...],
         dtype: Any,
         chunks: tuple[int, ...] | None,
+        cache_bytes: int = _CACHE_BYTES,
     ) -> None:
-        self._arguments = opener, shape, dtype, chunks
+        self._arguments = opener, shape, dtype, chunks, cache_bytes
         self.shape = shape
         self.dtype = np.dtype(dtype)
         self.ndim = len(shape)
@@ -44,10 +45,16 @@ class FileArray:
                 wanted = min(_BLOCK_PIXELS // math.prod(self._block), 512 // chunks[axis])
                 self._block[axis] *= max(wanted, 1)
             size = math.prod(self._block) * self.dtype.itemsize
-            self._read_block = lru_cache(max(_CACHE_BYTES // size, 1))(self._decode)
+            self._read_block = lru_cache(max(cache_bytes // size, 1))(self._decode)
 
     def __reduce__(self) -> tuple:
         return FileArray, self._arguments
+
+    def keeping_rows(self, count: int) -> "FileArray":
+        """The same array, keeping only about so many rows of blocks: for one of many files."""
+        rows = self._block[-2] if self._block else 0
+        size = count * rows * math.prod(self.shape) // self.shape[-2] * self.dtype.itemsize
+        return FileArray(*self._arguments[:4], min(size, _CACHE_BYTES))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[()], dtype)

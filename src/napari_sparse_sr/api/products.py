@@ -1,0 +1,229 @@
+"""Bands of several pixel sizes, in several files, brought onto the grid of the sharpest."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.axes import put
+from ..core.calibration import Axis, Calibration, Channel
+from ..core.chunked import FileArray, Reader
+from ..core.errors import Notice
+from ..core.grid import Grid, Index
+from ..core.image import Image
+from ..core.work import Work
+from ..engine.arrange import ByChannel, Crop, recoded
+from ..engine.job import Block, Job, Read
+from ..io import sentinel
+from ..io.atomic import check_target
+from ..io.formats import named_format, stem
+from ..io.images import check_sources, read_image
+from . import origins
+from .files import write_job
+from .options import Options
+from .planning import make_job, record
+from .request import Request
+
+_SIDE = 1024  # of a chunk
+
+
+class _Band(NamedTuple):
+    image: Image  # of its file
+    number: int | None  # in the file, if that has a band axis
+    channel: Channel
+
+    @property
+    def grid(self) -> tuple[Any, ...]:
+        """What is the same for bands whose pixels coincide."""
+        geo = self.image.calibration.geo
+        return self.image.shape[-2:], geo and (geo.transform, geo.crs)
+
+    @property
+    def pixel_area(self) -> float:
+        """On the ground or, with no georeference, as a share of the field."""
+        shape, place = self.grid
+        if place is None or place[0] is None:
+            return 1 / math.prod(shape)
+        a, b, _, d, e, _ = place[0]
+        return abs(a * e - b * d)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Stack(ByChannel):
+    """All channels in each chunk, and each source's made together, since they share a guide."""
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        return self.shape[0], min(self.shape[1], _SIDE), min(self.shape[2], _SIDE)
+
+    @property
+    def masked(self) -> bool:
+        return any(isinstance(source, Job) and source.masked for source in self.sources)
+
+    def _spans(self, index: Index) -> dict[int, slice]:
+        """The channels that a part takes from each source."""
+        taken: dict[int, list[int]] = {}
+        for source, channel in self.picks[index[0]]:
+            taken.setdefault(source, []).append(channel)
+        return {source: slice(min(found), max(found) + 1) for source, found in taken.items()}
+
+    def reads(self, index: Index) -> list[Read]:
+        spans = self._spans(index).items()
+        return [Read(self.sources[source], put(index, 0, span)) for source, span in spans]
+
+    def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
+        held = dict(zip(self._spans(index), blocks, strict=True))
+        picked = ((held[source], channel) for source, channel in self.picks[index[0]])
+        planes = [values[channel - window[0].start] for (values, window), channel in picked]
+        return _joined([recoded(plane, self.encoding) for plane in planes])
+
+
+def sharpen_files(
+    paths: Sequence[Path],
+    target: Path,
+    options: Options,
+    overwrite: bool,
+    scheduler: str | None,
+    work: Work,
+) -> None:
+    """Write all the bands of a product's folder, or of some files, on the finest one's grid.
+
+    The finest bands are copied, and guide the others. The options' `bands` and `region` choose
+    among the result's.
+    """
+    named_format(target, None)
+    bands = _open_bands(paths)
+    files = tuple(dict.fromkeys(file for band in bands for file in band.image.files))
+    check_sources(target, files)
+    check_target(target.resolve(), overwrite)
+    finest = min(bands, key=lambda band: band.pixel_area)
+    sharp = [band for band in bands if band.grid == finest.grid]
+    if len(sharp) == len(bands):
+        raise ValueError("All the bands have one pixel size. Add sharper or coarser bands.")
+    nodata = options.nodata if options.nodata is not None else _nodata(bands)
+    dtype = np.result_type(*(band.image.dtype for band in bands))
+    guide, chosen = _stacked(sharp, dtype, nodata), _chosen(bands, options.bands)
+    groups = {finest.grid: sharp}
+    for band in chosen:
+        if band.grid != finest.grid:  # a band is sharpened alike whichever others are chosen
+            groups[band.grid] = [other for other in bands if other.grid == band.grid]
+    region = Request.of(guide, Options(region=options.region), work).region
+    each = replace(options, guide=guide, bands=None, region=None, nodata=None)
+    jobs = [
+        make_job(_stacked(group, dtype, nodata), each, work.part(at / 50, (at + 1) / 50))
+        for at, group in enumerate([*groups.values()][1:])
+    ]
+    for line in (line for job in jobs for line in job.notes):
+        warnings.warn(line, Notice, stacklevel=2)
+    shape = len(chosen), *guide.shape[1:]
+    stack = _Stack(
+        sources=(guide.data, *jobs),
+        grid=Grid.of(shape),
+        axes=guide.axes,
+        encoding=Request.of(guide, Options(), work).encoding,
+        axis=0,
+        picks=tuple(([*groups].index(b.grid), groups[b.grid].index(b)) for b in chosen),
+    )
+    region = put(region, 0, slice(0, len(chosen)))
+    calibration = replace(
+        guide.calibration,
+        channels=tuple(band.channel for band in chosen),
+        masked=any(job.calibration and job.calibration.masked for job in jobs)
+        or guide.calibration.masked,
+    )
+    job = replace(Crop.of(stack, region), calibration=calibration.on(stack.grid.part(region)))
+    made = {
+        "software": record(stack)["software"],
+        "sources": [file.name for file in files],
+        "source_sha256": origins.fingerprint(files),
+        "guides": [band.channel.name for band in sharp],
+        "sharpened": [
+            {"bands": [band.channel.name for band in group]} | record(one)
+            for group, one in zip([*groups.values()][1:], jobs, strict=True)
+        ],
+    }
+    write_job(job, made, files, target, None, overwrite, scheduler, work.part(len(jobs) / 50, 1))
+
+
+def _open_bands(paths: Sequence[Path]) -> list[_Band]:
+    """Every band of the files and folders, named and in order."""
+    bands = []
+    for given in paths:
+        folder = given.parent if given.match("MTD_MSIL*.xml") else given
+        is_folder = folder.is_dir() and folder.suffix != ".zarr"
+        for path in sentinel.find_bands(folder) if is_folder else [given]:
+            bands += _bands_of(path)
+    names = [band.channel.name for band in bands]
+    if twice := [name for at, name in enumerate(names) if name in names[:at]]:
+        raise ValueError(f"There are two bands named {twice[0]}. Give each band once.")
+    return [bands[at] for at in sentinel.band_order(names)]
+
+
+def _bands_of(path: Path) -> list[_Band]:
+    image = read_image(path, lazy=True)
+    if not image.calibration.names.endswith("YX") or len(image.shape) > 3:
+        raise ValueError(
+            f"{path.name} has axes {image.calibration.names}. Give files of one band or a stack."
+        )
+    if isinstance(image.data, FileArray):  # a chunk and its margins span three rows of blocks
+        image = replace(image, data=image.data.keeping_rows(4))
+    if image.calibration.nodata is None and sentinel.is_product_file(path):
+        image = replace(image, calibration=replace(image.calibration, nodata=0))
+    if len(image.shape) == 2:
+        channel = image.channels[0]
+        name = sentinel.band_of(stem(path)) or channel.name or stem(path)
+        extra = {"geotiff": channel.held_by("geotiff") | sentinel.to_reflectance(path)}
+        return [_Band(image, None, channel._replace(name=name, extra=extra))]
+    known = dict(enumerate(image.channels if image.size("C") == image.shape[0] else ()))
+    channels = (known.get(at, Channel()) for at in range(image.shape[0]))
+    return [
+        _Band(image, at, channel._replace(name=channel.name or f"{stem(path)} {at + 1}"))
+        for at, channel in enumerate(channels)
+    ]
+
+
+def _nodata(bands: Sequence[_Band]) -> float | None:
+    values = (band.image.calibration.nodata for band in bands)
+    return next((value for value in values if value is not None), None)
+
+
+def _chosen(bands: list[_Band], wanted: Sequence[int | str] | None) -> list[_Band]:
+    if wanted is None:
+        return bands
+    channels = tuple(band.channel._replace(number=at) for at, band in enumerate(bands))
+    listing = Image(np.empty((len(bands), 1, 1)), Calibration.plain("CYX", channels=channels))
+    return [bands[channel.number or 0] for channel in listing.bands(wanted).channels]
+
+
+def _stacked(bands: Sequence[_Band], dtype: np.dtype, nodata: float | None) -> Image:
+    """Bands of one grid as one image, which reads them as it is sliced."""
+    first, planes = bands[0].image, [(band.image.data, band.number) for band in bands]
+    shape = len(bands), *first.shape[-2:]
+    calibration = Calibration(
+        (Axis("C"), *first.calibration.axes[-2:]),
+        "geotiff",
+        tuple(band.channel for band in bands),
+        nodata,
+        any(band.image.calibration.masked for band in bands),
+        first.calibration.geo,
+    )
+    return Image(FileArray(partial(_reader, planes, dtype), shape, dtype, None), calibration)
+
+
+def _reader(planes: list[tuple[Any, int | None]], dtype: np.dtype) -> Reader:
+    def read(index: Index) -> np.ndarray:
+        parts = (
+            data[index[1:] if at is None else (at, *index[1:])] for data, at in planes[index[0]]
+        )
+        return _joined([np.asanyarray(part).astype(dtype, copy=False) for part in parts])
+
+    return read
+
+
+def _joined(planes: list[np.ndarray]) -> np.ndarray:
+    return (np.ma if any(map(np.ma.isMaskedArray, planes)) else np).stack(planes)
