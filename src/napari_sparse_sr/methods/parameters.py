@@ -50,7 +50,7 @@ class GcscParameters(Parameters):
 class TreeParameters(Parameters):
     """A few stages of anchored regression, in which each pixel takes its nearest anchor."""
 
-    roots: int = option(16, "Anchors in a stage; each serves its mirror images too.", 1, 256)
+    roots: int = option(8, "Anchors in a stage; each stands for eight, by symmetry.", 1, 256)
     features: int = option(16, "Features that a regression reads.", choices=(16, 32))
     stages: int = option(3, "Regressions in sequence, each reading the one before.", 1, 8)
     reach: int = option(1, "The first stage reads this many pixels, and one more, each way.", 1, 4)
@@ -62,6 +62,7 @@ class TreeParameters(Parameters):
 class CascadeParameters(TreeParameters):
     """More and wider stages, which blend the regressions of anchors that are nearly the nearest."""
 
+    roots: int = option(16, "Anchors in a stage; each stands for eight, by symmetry.", 1, 256)
     features: int = option(32, "Features that a regression reads.", choices=(16, 32))
     stages: int = option(5, "Regressions in sequence, each reading the one before.", 1, 8)
     blend: float = option(0.1, "How far below the nearest anchor others still count.", 0, 0.5)

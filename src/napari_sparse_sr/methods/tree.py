@@ -4,11 +4,11 @@ A stage projects each pixel's neighbourhood to features `f`, finds the anchor `a
 `|a_k . f|`, and regresses a code `c = P_k f`. The next stage reads those codes. The last codes
 weigh the atoms, patches of 3x3 cells that each sum to zero, whose sum is the detail.
 
-The stored arrays, for `n` features of each parity:
+The stored arrays (`kernels.stage` explains parity, flips and twists):
 
 | `filters` | The first stage's, on the input's `differences` |
 | `links` | Each later stage's, on the codes before it |
-| `anchors`, `regressors` | Each stage's `a_k` and `P_k` |
+| `anchors`, `regressors` | Each stage's `a_k`, and its `P_k` for each twist |
 | `atoms` | As filters whose outputs are a cell's components (`symmetry.cell_basis`) |
 | `thresholds` | Only in a model that removes noise: the logarithms of its Wiener thresholds |
 """
@@ -17,7 +17,7 @@ import numpy as np
 
 from ..imaging.cells import Factors, Scale, as_factors
 from ..kernels.stage.project import PARITIES, TERMS, packed
-from ..kernels.stage.regress import SIGNS, Anchors
+from ..kernels.stage.route import SIGNS, VARIANT_SIGNS, Anchors
 from ..kernels.stage.sweep import Stages, sweep
 from ..simd.arrays import padded
 from .base import Arrays, Enlarger, Window, expect
@@ -37,12 +37,13 @@ def layout(factors: Factors, parameters: TreeParameters, denoise: bool) -> dict[
     """The shape of each array."""
     stages, channels = parameters.stages, parameters.features
     count = channels // PARITIES
+    codes = count * 3 // 4  # the fourth quarter would cost a seventh of the time, and gain nothing
     return {
         "filters": (PARITIES, TERMS, parameters.reach, TERMS, count),
-        "links": (stages - 1, PARITIES, TERMS, count, TERMS, count),
-        "atoms": (PARITIES, TERMS, count, TERMS, component_counts(factors)[0]),
+        "links": (stages - 1, PARITIES, TERMS, codes, TERMS, count),
+        "atoms": (PARITIES, TERMS, codes, TERMS, component_counts(factors)[0]),
         "anchors": (stages, parameters.roots, channels),
-        "regressors": (stages, parameters.roots, channels, channels),
+        "regressors": (stages, parameters.roots, 2, channels, PARITIES, codes),
         **({"thresholds": (stages, channels)} if denoise else {}),
     }
 
@@ -82,10 +83,11 @@ def prepare(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> Enlarge
 
 
 def atoms(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> np.ndarray:
-    """The patch that each anchor of the last stage gives for itself, in each of its flips."""
-    count, factors = parameters.features // PARITIES, as_factors(scale)
-    codes = np.einsum("kf,kfc->kc", arrays["anchors"][-1], arrays["regressors"][-1])
-    codes = (codes.reshape(-1, 1, PARITIES, count) * SIGNS[..., None]).reshape(-1, PARITIES, count)
+    """The patch that each anchor of the last stage gives for itself, in each of its variants."""
+    factors = as_factors(scale)
+    signs = VARIANT_SIGNS[::4].repeat(parameters.features // PARITIES, axis=1)
+    codes = np.einsum("kf,tf,ktfpc->ktpc", arrays["anchors"][-1], signs, arrays["regressors"][-1])
+    codes = (codes[:, :, None] * SIGNS[..., None]).reshape(-1, *codes.shape[2:])
     parity, x, y = np.indices((PARITIES, TERMS, TERMS))
     read = codes[:, parity ^ (x == 2) ^ 2 * (y == 2)]
     basis, taps = cell_basis(factors)[:, : arrays["atoms"].shape[4]], TAPS[:, ::-1]

@@ -26,3 +26,14 @@ def padded(array: np.ndarray, *multiples: int) -> np.ndarray:
     result = aligned_zeros(*map(round_up, array.shape, every))
     result[tuple(map(slice, array.shape))] = array
     return result
+
+
+def in_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Float32 words that hold two values to 8 bits each, so that one load serves for both.
+
+    A word is itself near `first`, and `vector.low_halves` of it is near `second`.
+    """
+    low = (second.view(np.uint32) + 0x8000) >> 16
+    bits = first.view(np.uint32)
+    size = np.maximum((bits & 0x7FFFFFFF) + 0x8000, low) - low & 0x7FFF0000
+    return padded((bits & 0x80000000 | size | low).view(np.float32))

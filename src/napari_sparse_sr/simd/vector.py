@@ -15,6 +15,8 @@ from numba.extending import lower_builtin, type_callable
 from .arrays import LANES
 from .lowering import FLOATS, INT, INTS, VECTOR, VectorType, address_of, call, primitive, spread
 
+Vector = Any  # in annotations; it exists only in compiled code
+
 # Floats that are not negative order as their bits do, and integers have no NaN.
 _INTEGER_MAXIMUM = "llvm.vector.reduce.smax.v16i32"
 
@@ -139,15 +141,33 @@ def if_higher(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
 
 
 @primitive
-def signed_like_product(_: Any, size: Any, left: Any, right: Any) -> Any:
-    """In each lane, `size`, which is not negative, with the sign of `left * right`."""
+def sign_code(_: Any, base: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
+    """In each lane the bits of an int32: `base`, plus 1, 2 and 4 if these products are negative.
+
+    The products are of the first value with the second, with the third, and with all the others.
+    """
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        size, left, right = (builder.bitcast(value, INTS) for value in values)
-        sign = builder.and_(builder.xor(left, right), spread(builder, INT(-(2**31))))
-        return builder.bitcast(builder.or_(size, sign), FLOATS)
+        a, b, c, d = (builder.bitcast(value, INTS) for value in values[1:])
+        ab, ac = builder.xor(a, b), builder.xor(a, c)
+        code = spread(builder, values[0])
+        for bit, product in enumerate((ab, ac, builder.xor(ab, builder.xor(c, d)))):
+            sign = builder.lshr(product, spread(builder, INT(31)))
+            code = builder.or_(code, builder.shl(sign, spread(builder, INT(bit))))
+        return builder.bitcast(code, FLOATS)
 
-    return VECTOR(VECTOR, VECTOR, VECTOR), emit
+    return VECTOR(types.int32, VECTOR, VECTOR, VECTOR, VECTOR), emit
+
+
+@primitive
+def low_halves(_: Any, vector: Any) -> Any:
+    """The floats whose leading 16 bits are each lane's last 16. See `arrays.in_pairs`."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        bits = builder.shl(builder.bitcast(values[0], INTS), spread(builder, INT(16)))
+        return builder.bitcast(bits, FLOATS)
+
+    return VECTOR(VECTOR), emit
 
 
 @primitive

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...simd.arrays import LANES, padded
 from ...simd.jit import kernel, step
-from ...simd.vector import fma, load, peek, poke, splat, store
+from ...simd.vector import Vector, fma, load, peek, poke, splat, store
 
 PARITIES = 4
 TERMS = 3  # along an axis: the middle, the sum and the difference
@@ -65,13 +65,16 @@ def _differences(planes: np.ndarray, reach: int, out: np.ndarray) -> None:
 
 @step
 def fold_row(
-    plain: np.ndarray, start: int, pitch: int, count: int, blocks: int, terms: np.ndarray
+    plain: np.ndarray, start: int, pitch: int, room: int, count: int, blocks: int, terms: np.ndarray
 ) -> None:
-    """A plain row's terms across, as (block, parity, term, channel, 16); `count` a parity."""
+    """A plain row's terms across, as (block, parity, term, channel, 16).
+
+    Each parity has `room` for so many channels, of which the first `count` are read.
+    """
     kind = count * LANES
     for parity in range(PARITIES):
         for channel in range(count):
-            at = start + (parity * count + channel) * pitch
+            at = start + (parity * room + channel) * pitch
             even = parity * TERMS * kind + channel * LANES
             odd = ((parity ^ 1) * TERMS + 2) * kind + channel * LANES
             for block in range(blocks):
@@ -83,7 +86,7 @@ def fold_row(
 
 
 @step
-def term_down(rows: tuple, which: int, same: int, other: int) -> object:
+def term_down(rows: tuple, which: int, same: int, other: int) -> Vector:
     """One term down three folded rows, given its place in this parity and in the opposite one."""
     if which == 0:
         return load(rows[1], same)
@@ -100,7 +103,7 @@ def term_places(block: int, parity: int, count: int) -> tuple[int, int]:
 
 
 @step
-def _add(sums: tuple, filters: np.ndarray, at: int, term: object) -> tuple:
+def _add(sums: tuple, filters: np.ndarray, at: int, term: Vector) -> tuple:
     return (
         fma(splat(peek(filters, at)), term, sums[0]),
         fma(splat(peek(filters, at + 1)), term, sums[1]),

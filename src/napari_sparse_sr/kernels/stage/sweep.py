@@ -9,7 +9,9 @@ from ...simd.arrays import LANES, aligned_zeros, round_up
 from ...simd.jit import kernel, step
 from ...simd.vector import fma, load, peek, splat, store
 from .project import OUTPUTS, PARITIES, TERMS, differences, filter_row, fold_row
-from .regress import FLIPS, Anchors, blend_row, regress_row, route_row, shrink_row, to_plain
+from .regress import blend_row, regress_row, to_plain
+from .route import VARIANTS, Anchors, route_row
+from .shrink import shrink_row
 
 _STRIP = 160  # pixels; three folded rows of every stage then fit a 512 kB cache
 _NONE = np.zeros(0, np.float32)
@@ -31,7 +33,8 @@ class _Rows(NamedTuple):
 
     terms: np.ndarray  # (layers, 3, folded row)
     features: np.ndarray
-    choices: np.ndarray
+    scores: np.ndarray
+    choices: np.ndarray  # the same memory, as int32
     by_pixel: np.ndarray
     codes: np.ndarray
 
@@ -53,7 +56,8 @@ def sweep(
     rows = _Rows(
         aligned_zeros(layers, 3, (strip * TERMS + LANES) * channels),
         aligned_zeros(strip * outputs),
-        aligned_zeros(strip),
+        scores := aligned_zeros(strip),
+        scores.view(np.int32),
         aligned_zeros(strip * channels),
         aligned_zeros((strip + LANES) * channels),
     )
@@ -66,7 +70,7 @@ def sweep(
         planes.shape,
         wanted,
         rows,
-        (np.float32(band), aligned_zeros(strip, FLIPS * round_up(size))) if band else None,
+        (np.float32(band), aligned_zeros(strip, VARIANTS * round_up(size))) if band else None,
         cells,
     )
     return cells
@@ -86,13 +90,6 @@ def _unfold_row(
                 at = x * channels + peek(sources, parity) * LANES
                 sums = fma(splat(peek(weights, parity)), load(outputs, at), sums)
             store(cells[phase], left + x, sums)
-
-
-@step
-def _regress_nearest(anchors: Anchors, stage: int, count: int, width: int, rows: _Rows) -> None:
-    features, choices, regressors = rows.features, rows.choices, anchors.regressors[stage]
-    route_row(features, anchors.rows[stage], count, width // LANES, choices)
-    regress_row(features, count, regressors, anchors.signs, choices, width, rows.by_pixel)
 
 
 @kernel
@@ -115,12 +112,12 @@ def _sweep(
             x = wanted.left + left - last - 1
             for y in range(height + 2 * last + 2):
                 line = n * shape[1] + wanted.top - last - 1 + y
-                source, pitch = inputs, shape[2]
-                start = line * PARITIES * stages.layers[0, 1] * pitch + x
+                source, pitch, room = inputs, shape[2], stages.layers[0, 1]
+                start = line * PARITIES * room * pitch + x
                 for layer in range(min(y // 2, last) + 1):
                     row, ring, spec = y - 2 * layer, rows.terms[layer], stages.layers[layer]
                     blocks = -(-(useful + 2 * (last - layer)) // LANES)
-                    fold_row(source, start, pitch, spec[1], blocks, ring[row % 3])
+                    fold_row(source, start, pitch, room, spec[1], blocks, ring[row % 3])
                     if row < 2:
                         break
                     three = ring[(row + 1) % 3], ring[(row + 2) % 3], ring[row % 3]
@@ -130,28 +127,16 @@ def _sweep(
                     if layer == last:
                         _unfold_row(stages, features, useful, cells[n, row - 2], left)
                         break
-                    width, count = blocks * LANES, channels // PARITIES
+                    width = blocks * LANES
                     if len(precision):
                         at = (line - layer - 1) * shape[2] + x + layer + 1
-                        shrink_row(
-                            features, precision[at:], stages.thresholds[layer], blocks, features
-                        )
-                    if blend is not None:
-                        band, shares = blend
-                        blend_row(
-                            features,
-                            count,
-                            anchors,
-                            layer,
-                            band,
-                            shares,
-                            rows.choices,
-                            width,
-                            rows.by_pixel,
-                        )
-                    elif count == 4:  # as a constant, it unrolls the loops over channels
-                        _regress_nearest(anchors, layer, 4, width, rows)
+                        thresholds = stages.thresholds[layer]
+                        shrink_row(features, precision[at:], thresholds, blocks, features)
+                    if blend is None:
+                        route_row(features, anchors.rows[layer], blocks, rows.scores)
+                        regress_row(features, anchors, layer, rows.choices[:width], rows.by_pixel)
                     else:
-                        _regress_nearest(anchors, layer, count, width, rows)
-                    source, start, pitch = rows.codes, 0, strip + LANES
+                        (band, shares), sums = blend, rows.scores[:width]
+                        blend_row(features, anchors, layer, band, shares, sums, rows.by_pixel)
+                    source, start, pitch, room = rows.codes, 0, strip + LANES, channels // PARITIES
                     to_plain(rows.by_pixel, channels, width, source, start, pitch)

@@ -29,7 +29,7 @@ T = dict(
     crops=3,
     pieces=2,
     b0=0.2,
-    b1=0.02,
+    b1=0.12,
     rate=0.01,
     ra=1,
     rr=1,
@@ -53,8 +53,10 @@ def initial(
     count = parameters.features // PARITIES
     arrays["filters"] *= 0.05
     arrays["links"] *= 0.1 / math.sqrt(count)
-    arrays["links"][:, :, 0, :, 0] += 0.7 * np.eye(count)
-    arrays["regressors"] = 0.01 * arrays["regressors"] + np.eye(parameters.features, dtype="f4")
+    codes = arrays["atoms"].shape[2]
+    arrays["links"][:, :, 0, :, 0] += 0.7 * np.eye(codes, count)
+    arrays["regressors"] *= 0.01
+    arrays["regressors"] += np.eye(PARITIES * count).reshape(-1, PARITIES, count)[..., :codes]
     arrays["atoms"] *= 0
     if denoise:
         arrays["thresholds"] -= 1
@@ -77,7 +79,9 @@ def _constrain(atoms: np.ndarray, flux: np.ndarray) -> None:
 def _as_matrices(name: str, array: np.ndarray) -> np.ndarray:
     if name in ("filters", "links", "atoms"):
         return array.reshape(-1, math.prod(array.shape[-4:-1]), array.shape[-1])
-    return array.reshape(-1, *array.shape[-2:]) if name != "thresholds" else array.reshape(-1, 1, 1)
+    if name == "regressors":
+        return array.reshape(-1, array.shape[3], array.shape[4] * array.shape[5])
+    return array if name == "anchors" else array.reshape(-1, 1, 1)
 
 
 def _revive(arrays: dict[str, np.ndarray], use: np.ndarray, rng: np.random.Generator) -> None:
@@ -112,7 +116,9 @@ def train(
         halo,
         work,
     )
-    networks = [Network(arrays, pool, T["crops"]) for _ in range(T["pieces"])]
+    networks = [
+        Network(arrays, pool, T["crops"], bool(parameters.blend)) for _ in range(T["pieces"])
+    ]
     optimisers = {name: Soap(_as_matrices(name, array).shape) for name, array in arrays.items()}
     rates = {"anchors": T["ra"], "regressors": T["rr"], "thresholds": T["rt"]}
     flux, rng = _flux(factors, arrays["atoms"].shape), np.random.default_rng([seed, 1])
@@ -130,7 +136,7 @@ def train(
         for step in range(steps):
             done = step / steps
             arrays["anchors"] /= np.linalg.norm(arrays["anchors"], axis=2, keepdims=True)
-            band = T["b0"] * (max(parameters.blend, T["b1"]) / T["b0"]) ** done
+            band = T["b0"] * ((parameters.blend or T["b1"]) / T["b0"]) ** done
             errors, found = zip(
                 *threads.map(partial(run, Weights.of(arrays), band, step), range(len(networks))),
                 strict=True,

@@ -4,10 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.stage import gradients
-from ...kernels.stage.gradients import BORDER
+from ...kernels.stage.layers import BORDER, convolve, correlate
 from ...kernels.stage.project import OUTPUTS, PARITIES, TERMS, packed
-from ...kernels.stage.regress import FLIPS, Anchors
+from ...kernels.stage.route import VARIANTS, Anchors
+from ...kernels.stage.shrink import shrink, shrink_backward
+from ...kernels.stage.steering import (
+    Rivals,
+    Totals,
+    blend_backward,
+    blend_forward,
+    nearest_backward,
+    nearest_forward,
+)
 from ...methods.base import Arrays
 from ...methods.tree import layer_filters
 from ...simd.arrays import LANES, aligned_zeros, padded, round_up
@@ -22,7 +30,7 @@ _SIGN_REVERSED = np.float32((-1) ** ((_ACROSS == 2) ^ (_DOWN == 2)))[..., None, 
 
 def transposed(filters: np.ndarray) -> np.ndarray:
     """The filters that carry a gradient back: inputs and outputs change places, and mirror."""
-    swapped = padded(filters, OUTPUTS)[_PARITY_READ, _ACROSS, :, _DOWN] * _SIGN_REVERSED
+    swapped = filters[_PARITY_READ, _ACROSS, :, _DOWN] * _SIGN_REVERSED
     return swapped.transpose(0, 1, 4, 2, 3)
 
 
@@ -43,7 +51,7 @@ class Weights(NamedTuple):
             [packed(one) for one in layers],
             [packed(transposed(one)) for one in layers[1:]],
             anchors,
-            anchors._replace(regressors=padded(arrays["regressors"].swapaxes(2, 3))),
+            anchors._replace(regressors=padded(anchors.regressors.mT)),
             np.exp(arrays["thresholds"]) if "thresholds" in arrays else None,
         )
 
@@ -75,160 +83,114 @@ def _residual(
     return energy
 
 
+class _Layer:
+    """Room for what one layer finds and for its gradient."""
+
+    def __init__(self, filters: np.ndarray, height: int, width: int) -> None:
+        self.shape, self.height, self.width = filters.shape, height, width
+        #: Channels of each parity.
+        self.inputs, self.outputs = filters.shape[2], round_up(filters.shape[4], OUTPUTS)
+        self.terms = aligned_zeros(height + 2, width * PARITIES * TERMS * self.inputs)
+        self.features, self.shrunk = self.blocks(), self.blocks()
+        self.gradient = self.plain()
+
+    def blocks(self) -> np.ndarray:
+        """Room for its outputs in blocks."""
+        return aligned_zeros(self.height, self.width // LANES, PARITIES * self.outputs, LANES)
+
+    def plain(self) -> np.ndarray:
+        """Room for its outputs as plain rows, with a border."""
+        rows = self.height + 2 * BORDER
+        return aligned_zeros(rows, PARITIES * self.outputs, self.width + 2 * LANES)
+
+    def filter_gradient(self) -> np.ndarray:
+        """That of its filters, once that of its outputs is known."""
+        sums = aligned_zeros(PARITIES, TERMS * self.inputs, TERMS, self.outputs, LANES)
+        correlate(self.terms, self.gradient, sums)
+        return (sums @ np.ones(LANES, np.float32))[..., : self.shape[4]].reshape(self.shape)
+
+
 class Network:
     """One thread's room for running `crops` examples forward and back."""
 
-    def __init__(self, arrays: Arrays, pool: Pool, crops: int) -> None:
-        self.pool, self.crops, self._layers = pool, crops, layer_filters(arrays)
+    def __init__(self, arrays: Arrays, pool: Pool, crops: int, blended: bool) -> None:
+        self.pool, self.crops, self.reach = pool, crops, arrays["filters"].shape[2]
         stages, size, channels = arrays["anchors"].shape
-        self.reach, side = self._layers[0].shape[2], pool.size + 2 * pool.halo
         # Layers start where the last one's first output is the first crop's first pixel.
-        self._corner = pool.halo - stages - 1
-        width = round_up(crops * side - 2 * self._corner - 2)
-        self.width, self._stride = width + 2 * self._corner + 2, side
-        self._counts = [(one.shape[2], round_up(one.shape[4], OUTPUTS)) for one in self._layers]
-        heights = [pool.size + 2 * (stages - layer) for layer in range(stages + 1)]
-
-        def plain(rows: int, count: int) -> np.ndarray:
-            return aligned_zeros(rows + 2 * BORDER, PARITIES * count, width + 2 * LANES)
-
-        def blocks(rows: int, count: int) -> np.ndarray:
-            return aligned_zeros(rows, width // LANES, PARITIES * count, LANES)
-
-        sizes = list(zip(heights, self._counts, strict=True))
-        self._terms = [aligned_zeros(h + 2, width * PARITIES * TERMS * n) for h, (n, _) in sizes]
-        self._ring = aligned_zeros(3, width * PARITIES * TERMS * max(map(max, self._counts)))
-        self._features = [blocks(h, n) for h, (_, n) in sizes]
-        self._shrunk = (
-            [blocks(h, n) for h, (_, n) in sizes] if "thresholds" in arrays else self._features
+        self._corner, self._stride = pool.halo - stages - 1, pool.size + 2 * pool.halo
+        width = round_up(crops * self._stride - 2 * self._corner - 2)
+        self.width = width + 2 * self._corner + 2
+        *self._stages, self._atoms = (
+            _Layer(filters, pool.size + 2 * (stages - index), width)
+            for index, filters in enumerate(layer_filters(arrays))
         )
-        self._gradients = [plain(h, n) for h, (_, n) in sizes]
-        self._codes, self._slopes = (
-            plain(heights[0], channels // PARITIES),
-            blocks(heights[0], channels // PARITIES),
-        )
-        self._shares = [aligned_zeros(h, width, FLIPS * round_up(size)) for h in heights[:-1]]
-        self._sums = [aligned_zeros(h, width) for h in heights[:-1]]
+        widest = max(self._stages[0].outputs, self._atoms.outputs)
+        self._ring = aligned_zeros(3, width * PARITIES * TERMS * widest)
+        self._codes, self._slopes = self._stages[0].plain(), self._stages[0].blocks()
         self._by_pixel = aligned_zeros(3, width, channels)
-        room = FLIPS * round_up(size)
-        self._spare = *aligned_zeros(2, channels), np.zeros(room, np.int64), aligned_zeros(room)
+        choices = VARIANTS * round_up(size)
+        self._spare = np.zeros(max(choices, width), np.int64), aligned_zeros(max(choices, width))
+        self._forward = blend_forward if blended else nearest_forward
+        self._backward = blend_backward if blended else nearest_backward
+        self._kept = [
+            (aligned_zeros(stage.height, width, choices), aligned_zeros(stage.height, width))
+            if blended
+            else Rivals(bits := aligned_zeros(stage.height, 3, width), bits.view(np.int32))
+            for stage in self._stages
+        ]
 
-    def _precision(self, piece: Piece, stage: int) -> np.ndarray:
+    def _precision(self, piece: Piece, index: int) -> np.ndarray:
         assert piece.precision is not None
-        first, (rows, width) = self._corner + stage + 1, self._sums[stage].shape
-        part = piece.precision[first : first + rows, first : first + width]
-        return padded(part, width)
+        first, stage = self._corner + index + 1, self._stages[index]
+        return padded(piece.precision[first:, first:][: stage.height, : stage.width], stage.width)
 
     def forward(self, weights: Weights, piece: Piece, band: float) -> float:
         """The sum of the squared errors."""
-        source, pitch = piece.inputs, self.width
-        start = self._corner * (PARITIES * self.reach * pitch + 1)
-        for layer, (inputs, outputs) in enumerate(self._counts):
-            features, wanted = self._features[layer], np.full(PARITIES, outputs)
-            gradients.convolve(
-                source,
-                start,
-                pitch,
-                inputs,
-                weights.forward[layer],
-                wanted,
-                self._terms[layer],
-                features,
-            )
-            if layer == len(self._sums):
+        start = self._corner * (PARITIES * self.reach * self.width + 1)
+        source = piece.inputs, start, self.width, self.reach
+        for index, layer in enumerate([*self._stages, self._atoms]):
+            features, wanted = layer.features, np.full(PARITIES, layer.outputs)
+            convolve(*source, layer.inputs, weights.forward[index], wanted, layer.terms, features)
+            if layer is self._atoms:
                 break
             if weights.thresholds is not None:
-                gradients.shrink(
-                    features,
-                    self._precision(piece, layer),
-                    weights.thresholds[layer],
-                    self._shrunk[layer],
-                )
-            gradients.blend(
-                self._shrunk[layer],
-                weights.anchors,
-                layer,
-                np.float32(band),
-                self._shares[layer],
-                self._sums[layer],
-                self._by_pixel[0],
-                self._codes,
-            )
-            source, pitch = self._codes.ravel(), self._codes.shape[2]
-            start = BORDER * self._codes[0].size + LANES
-        pool = self.pool
-        return _residual(
-            features,
-            pool.components,
-            pool.valid,
-            pool.outputs,
-            piece.chosen,
-            self._stride,
-            self._gradients[-1],
-        )
+                precision, features = self._precision(piece, index), layer.shrunk
+                shrink(layer.features, precision, weights.thresholds[index], features)
+            routing = weights.anchors, index, np.float32(band), self._kept[index]
+            self._forward(features, *routing, self._by_pixel[0], self._codes)
+            source = self._codes.ravel(), LANES, self._codes.shape[2], layer.outputs
+        truth = self.pool.components, self.pool.valid, self.pool.outputs, piece.chosen
+        return _residual(features, *truth, self._stride, self._atoms.gradient)
 
     def backward(self, weights: Weights, piece: Piece, band: float) -> dict[str, np.ndarray]:
         """After `forward`: each array's gradient of half the error, and each anchor's `use`."""
-        regressors, anchors = (
-            aligned_zeros(*one.shape) for one in (weights.anchors.regressors, weights.anchors.rows)
-        )
-        use, thresholds = (
-            aligned_zeros(*anchors.shape[:2]),
-            aligned_zeros(*anchors.shape[::2], LANES),
-        )
-        filters = []
-        for layer in range(len(self._counts) - 1, -1, -1):
-            (inputs, outputs), gradient = self._counts[layer], self._gradients[layer]
-            sums = aligned_zeros(PARITIES, TERMS * inputs, TERMS, outputs, LANES)
-            gradients.correlate(self._terms[layer], gradient, sums)
-            shape = self._layers[layer].shape
-            filters.append((sums @ np.ones(LANES, np.float32))[..., : shape[4]].reshape(shape))
-            if (stage := layer - 1) < 0:
-                break
-            slopes, wanted = self._slopes[: len(self._sums[stage])], np.full(PARITIES, inputs)
-            gradients.convolve(
-                gradient.ravel(),
-                LANES - 2,
-                gradient.shape[2],
-                outputs,
-                weights.backward[stage],
-                wanted,
-                self._ring,
-                slopes,
-            )
-            totals = regressors[stage], anchors[stage], use[stage]
-            gradients.blend_backward(
-                self._shrunk[stage],
-                slopes,
-                self._shares[stage],
-                self._sums[stage],
-                np.float32(band),
-                weights.transposed,
-                stage,
-                self._by_pixel,
-                self._spare,
-                totals,
-                self._gradients[stage],
+        stages, size, channels = weights.anchors.rows.shape
+        regressors = aligned_zeros(stages, size, 2, channels, PARITIES, channels // PARITIES)
+        anchors, use = aligned_zeros(stages, size, channels), aligned_zeros(stages, size)
+        thresholds, after = aligned_zeros(stages, channels, LANES), self._atoms
+        for index, stage in reversed(list(enumerate(self._stages))):
+            slopes, wanted = self._slopes[: stage.height], np.full(PARITIES, after.inputs)
+            source = after.gradient.ravel(), LANES - 2, after.gradient.shape[2], after.outputs
+            convolve(*source, after.shape[4], weights.backward[index], wanted, self._ring, slopes)
+            features = stage.features if weights.thresholds is None else stage.shrunk
+            routing = weights.transposed, index, np.float32(band), self._kept[index]
+            totals = Totals(regressors[index], anchors[index], use[index])
+            gradient, after = stage.gradient[BORDER:], stage
+            self._backward(
+                features, slopes, *routing, self._by_pixel, self._spare, totals, gradient
             )
             if weights.thresholds is not None:
-                gradients.shrink_backward(
-                    self._features[stage],
-                    self._precision(piece, stage),
-                    weights.thresholds[stage],
-                    self._gradients[stage],
-                    thresholds[stage],
-                )
-        atoms, *links, first = filters
+                noise = self._precision(piece, index), weights.thresholds[index]
+                shrink_backward(stage.features, *noise, gradient, thresholds[index])
+        first, *links = (stage.filter_gradient() for stage in self._stages)
         found = {
             "filters": first,
-            "atoms": atoms,
+            "links": np.array(links, np.float32).reshape(
+                -1, *self._atoms.shape[:4], first.shape[4]
+            ),
+            "atoms": self._atoms.filter_gradient(),
             "anchors": anchors,
-            "regressors": regressors,
+            "regressors": regressors[..., : self._atoms.inputs],
             "use": use,
         }
-        found["links"] = np.array(links[::-1], np.float32).reshape(
-            -1, *atoms.shape[:4], atoms.shape[2]
-        )
-        return (
-            found if weights.thresholds is None else found | {"thresholds": thresholds.sum(axis=2)}
-        )
+        return found if weights.thresholds is None else found | {"thresholds": thresholds.sum(2)}
