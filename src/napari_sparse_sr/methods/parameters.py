@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from .base import Parameters, option
 
+_CODES = 8, 12, 16, 24, 32
+
 
 @dataclass(frozen=True)
 class OmpParameters(Parameters):
@@ -52,10 +54,18 @@ class TreeParameters(Parameters):
 
     roots: int = option(8, "Anchors in a stage; each stands for eight, by symmetry.", 1, 256)
     features: int = option(16, "Features that a regression reads.", choices=(16, 32))
+    codes: int = option(8, "Values that it gives; no more than the features.", choices=_CODES)
     stages: int = option(3, "Regressions in sequence, each reading the one before.", 1, 8)
     reach: int = option(1, "The first stage reads this many pixels, and one more, each way.", 1, 4)
     blend: float = option(0.0, "How far below the nearest anchor others still count.", 0, 0.5)
     steps: int = option(8000, "Training batches; fewer are used on little data.", 1, 1_000_000)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.codes > self.features:
+            raise ValueError(
+                f"codes is {self.codes}. Give no more than the {self.features} features."
+            )
 
 
 @dataclass(frozen=True)
@@ -64,6 +74,7 @@ class CascadeParameters(TreeParameters):
 
     roots: int = option(16, "Anchors in a stage; each stands for eight, by symmetry.", 1, 256)
     features: int = option(32, "Features that a regression reads.", choices=(16, 32))
+    codes: int = option(24, "Values that it gives; no more than the features.", choices=_CODES)
     stages: int = option(5, "Regressions in sequence, each reading the one before.", 1, 8)
     blend: float = option(0.1, "How far below the nearest anchor others still count.", 0, 0.5)
     steps: int = option(16000, "Training batches; fewer are used on little data.", 1, 1_000_000)

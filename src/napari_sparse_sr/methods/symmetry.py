@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..kernels.stage.project import OUTPUTS, PARITIES
-from ..simd.arrays import round_up
+from ..kernels.stage.project import PARITIES
 
 
 def _axis_basis(factor: int) -> tuple[np.ndarray, np.ndarray]:
@@ -20,9 +19,9 @@ def component_counts(factors: tuple[int, int]) -> list[int]:
 
 
 def cell_basis(factors: tuple[int, int]) -> np.ndarray:
-    """The components (parity, component, pixel), padded with zeros as the kernels expect."""
+    """The components (parity, component, pixel), with zeros where a parity has fewer."""
     counts, (down, across) = component_counts(factors), map(_axis_basis, factors)
-    basis = np.zeros((PARITIES, round_up(counts[0], OUTPUTS), factors[0] * factors[1]), np.float32)
+    basis = np.zeros((PARITIES, counts[0], factors[0] * factors[1]), np.float32)
     for parity, count in enumerate(counts):
         basis[parity, :count] = np.kron(down[parity >> 1], across[parity & 1])
     return basis

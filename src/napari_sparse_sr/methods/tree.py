@@ -37,7 +37,7 @@ def layout(factors: Factors, parameters: TreeParameters, denoise: bool) -> dict[
     """The shape of each array."""
     stages, channels = parameters.stages, parameters.features
     count = channels // PARITIES
-    codes = count * 3 // 4  # the fourth quarter would cost a seventh of the time, and gain nothing
+    codes = parameters.codes // PARITIES
     return {
         "filters": (PARITIES, TERMS, parameters.reach, TERMS, count),
         "links": (stages - 1, PARITIES, TERMS, codes, TERMS, count),
@@ -90,7 +90,7 @@ def atoms(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> np.ndarra
     codes = (codes[:, :, None] * SIGNS[..., None]).reshape(-1, *codes.shape[2:])
     parity, x, y = np.indices((PARITIES, TERMS, TERMS))
     read = codes[:, parity ^ (x == 2) ^ 2 * (y == 2)]
-    basis, taps = cell_basis(factors)[:, : arrays["atoms"].shape[4]], TAPS[:, ::-1]
+    basis, taps = cell_basis(factors), TAPS[:, ::-1]
     cells = np.einsum(
         "npxyi,pxiyo,pov,yr,xc->nrcv", read, arrays["atoms"], basis, taps, taps, optimize=True
     )

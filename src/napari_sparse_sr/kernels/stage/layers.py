@@ -19,7 +19,6 @@ def convolve(
     plain: np.ndarray,
     start: int,
     pitch: int,
-    room: int,
     count: int,
     filters: np.ndarray,
     wanted: np.ndarray,
@@ -32,9 +31,7 @@ def convolve(
     """
     blocks, ring = out.shape[1], len(terms)
     for y in range(len(out) + 2):
-        fold_row(
-            plain, start + y * PARITIES * room * pitch, pitch, room, count, blocks, terms[y % ring]
-        )
+        fold_row(plain, start + y * PARITIES * count * pitch, pitch, count, blocks, terms[y % ring])
         if y >= 2:
             three = terms[(y - 2) % ring], terms[(y - 1) % ring], terms[y % ring]
             filter_row(three, count, filters, wanted, blocks, out[y - 2])
@@ -44,11 +41,13 @@ def convolve(
 def correlate(terms: np.ndarray, gradient: np.ndarray, sums: np.ndarray) -> None:
     """Add the filters' gradient to `sums`, (parity, terms across, terms down, outputs, 16).
 
-    `gradient` is that of the filters' outputs, plain and with its border.
+    `gradient` is that of the filters' outputs, plain and with its border. The outputs of `sums`
+    are padded to four, and the padding means nothing.
     """
-    count, outputs, pitch = sums.shape[1] // TERMS, sums.shape[3], gradient.shape[2]
+    count, outputs = sums.shape[1] // TERMS, gradient.shape[1] // PARITIES
+    pitch = gradient.shape[2]
     for y in range(len(gradient) - 2 * BORDER):
-        three, row = (terms[y], terms[y + 1], terms[y + 2]), gradient[y + BORDER]
+        three, row = (terms[y], terms[y + 1], terms[y + 2]), gradient[y + BORDER :]
         for parity in range(PARITIES):
             for first in range(0, outputs, OUTPUTS):
                 start = (parity * outputs + first) * pitch + LANES

@@ -65,16 +65,13 @@ def _differences(planes: np.ndarray, reach: int, out: np.ndarray) -> None:
 
 @step
 def fold_row(
-    plain: np.ndarray, start: int, pitch: int, room: int, count: int, blocks: int, terms: np.ndarray
+    plain: np.ndarray, start: int, pitch: int, count: int, blocks: int, terms: np.ndarray
 ) -> None:
-    """A plain row's terms across, as (block, parity, term, channel, 16).
-
-    Each parity has `room` for so many channels, of which the first `count` are read.
-    """
+    """A plain row's terms across, as (block, parity, term, channel, 16); `count` a parity."""
     kind = count * LANES
     for parity in range(PARITIES):
         for channel in range(count):
-            at = start + (parity * room + channel) * pitch
+            at = start + (parity * count + channel) * pitch
             even = parity * TERMS * kind + channel * LANES
             odd = ((parity ^ 1) * TERMS + 2) * kind + channel * LANES
             for block in range(blocks):
@@ -143,7 +140,7 @@ def filter_row(
 ) -> None:
     """Filter three folded rows into blocks. `wanted` counts each parity's outputs, most first.
 
-    Each parity has room for the first's outputs, rounded up to four.
+    Each parity has room for as many as the first.
     """
     groups = -(-wanted[0] // OUTPUTS)
     for block in range(blocks):
@@ -151,13 +148,15 @@ def filter_row(
             places = term_places(block, parity, count)
             for group in range(groups):
                 at = (parity * groups + group) * TERMS * count * TERMS * OUTPUTS
-                to = ((block * PARITIES + parity) * groups + group) * OUTPUTS * LANES
+                to = ((block * PARITIES + parity) * wanted[0] + group * OUTPUTS) * LANES
                 left = wanted[parity] - group * OUTPUTS
                 # What is not stored is not computed, once the sums are inlined.
                 if left > 2:
                     sums = _four_outputs(rows, places, count, filters, at)
-                    for output in range(OUTPUTS):
+                    for output in range(OUTPUTS - 1):
                         store(out, to + output * LANES, sums[output])
+                    if left > 3:
+                        store(out, to + 3 * LANES, sums[3])
                 elif left == 2:
                     first, second = _two_outputs(rows, places, count, filters, at)
                     store(out, to, first)

@@ -5,7 +5,7 @@ import numpy as np
 from ...simd.arrays import LANES
 from ...simd.jit import step
 from ...simd.shuffles import SQUARE, transpose_square
-from ...simd.vector import Vector, fma, load, low_halves, peek, poke, splat, store
+from ...simd.vector import Vector, fma, load, low_halves, peek, poke, splat, store, store_half
 from .project import PARITIES
 from .route import SHARERS, Anchors, by_parity, next_sharer, share_out, sharers
 
@@ -24,13 +24,16 @@ def regress(
     start: int,
     stride: int,
     count: int,
+    width: int,
     regressors: np.ndarray,
     signs: np.ndarray,
     choice: int,
     column: int,
 ) -> Vector:
-    """Sixteen channels of the code of a pixel whose features lie `stride` apart."""
-    width = PARITIES * count
+    """Sixteen channels of the code of a pixel whose features lie `stride` apart.
+
+    Each parity has `count` features, and the regressors are `width` square.
+    """
     first = (choice >> 2) * width * width + column
     parts = by_parity(values, start, stride, count, regressors, first, width)
     return _unflip(parts, signs, choice, width, column)
@@ -59,6 +62,7 @@ def place_of(x: int, channels: int) -> int:
 def _regress_row(
     features: np.ndarray,
     count: int,
+    wanted: int,
     pairs: np.ndarray,
     signs: np.ndarray,
     choices: np.ndarray,
@@ -67,7 +71,7 @@ def _regress_row(
     width = PARITIES * count
     for x in range(len(choices)):
         start, choice = place_of(x, width), np.int64(peek(choices, x))
-        for column in range(0, width, LANES):
+        for column in range(0, wanted, LANES):
             at = (choice >> 2) * (width * width // 2) + column
             parts = (
                 _one_parity(features, start, count, pairs, at, 0),
@@ -75,7 +79,10 @@ def _regress_row(
                 _one_parity(features, start, count, pairs, at, 2),
                 _one_parity(features, start, count, pairs, at, 3),
             )
-            store(codes, x * width + column, _unflip(parts, signs, choice, width, column))
+            if wanted - column <= SQUARE:
+                store_half(codes, x * width + column, _unflip(parts, signs, choice, width, column))
+            else:
+                store(codes, x * width + column, _unflip(parts, signs, choice, width, column))
 
 
 @step
@@ -83,11 +90,11 @@ def regress_row(
     features: np.ndarray, anchors: Anchors, stage: int, choices: np.ndarray, codes: np.ndarray
 ) -> None:
     """Each pixel's code from its one choice, by pixel. Loads bound this, so weights are paired."""
-    count = anchors.rows.shape[2] // PARITIES
-    if count == 4:  # as a constant, it unrolls the loops over channels
-        _regress_row(features, 4, anchors.pairs[stage], anchors.signs, choices, codes)
+    count, pairs = anchors.rows.shape[2] // PARITIES, anchors.pairs[stage]
+    if (count, anchors.codes) == (4, 8):  # as constants, they unroll the loops over channels
+        _regress_row(features, 4, 8, pairs, anchors.signs, choices, codes)
     else:
-        _regress_row(features, count, anchors.pairs[stage], anchors.signs, choices, codes)
+        _regress_row(features, count, anchors.codes, pairs, anchors.signs, choices, codes)
 
 
 @step
@@ -116,18 +123,26 @@ def blend_row(
             bits = sharers(shares[x], at)
             while bits:
                 choice, share, bits = next_sharer(bits, shares[x], at)
-                for column in range(0, channels, LANES):
-                    code = regress(features, start, LANES, count, regressors, signs, choice, column)
+                for column in range(0, anchors.codes, LANES):
+                    code = regress(
+                        features, start, LANES, count, channels, regressors, signs, choice, column
+                    )
                     to = x * channels + column
                     store(codes, to, fma(splat(share * unit), code, load(codes, to)))
 
 
 @step
 def to_plain(
-    by_pixel: np.ndarray, channels: int, width: int, plain: np.ndarray, start: int, pitch: int
+    by_pixel: np.ndarray,
+    room: int,
+    channels: int,
+    width: int,
+    plain: np.ndarray,
+    start: int,
+    pitch: int,
 ) -> None:
-    """Turn a row held by pixel into a plain one."""
+    """Make plain a row whose pixels lie `room` apart. Channels are rounded up to eight."""
     for channel in range(0, channels, SQUARE):
         for x in range(0, width, SQUARE):
             to = start + channel * pitch + x
-            transpose_square(by_pixel, x * channels + channel, channels, plain, to, pitch)
+            transpose_square(by_pixel, x * room + channel, room, plain, to, pitch)

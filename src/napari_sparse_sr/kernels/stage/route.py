@@ -43,30 +43,39 @@ SHARERS = 4 * LANES  # shares that `sharers` looks at
 class Anchors(NamedTuple):
     """Every stage's anchors and regressors, laid out for the kernels.
 
-    Codes have room for as many channels as the features, and each parity's last ones are zero.
+    Regressors give each parity's codes one after another, and then zeros to a whole vector.
     """
 
     rows: np.ndarray  # (stages, anchors, channels)
     columns: np.ndarray  # (stages, channels, anchors padded)
     regressors: np.ndarray  # (stages, 2 * anchors, channels in, channels out)
     pairs: np.ndarray  # the same, with two rows `in_pairs`
+    transposed: np.ndarray  # and transposed, to carry a gradient back
     signs: np.ndarray  # (flip, parity in, channels out): the flip's sign of both
+    signs_back: np.ndarray  # the same from codes to features
     variants: np.ndarray  # (variant, channels): its signs
+    codes: int  # of all parities
 
     @classmethod
     def of(cls, anchors: np.ndarray, regressors: np.ndarray) -> "Anchors":
         """From the arrays of a model."""
         stages, _, channels = anchors.shape
-        count = channels // PARITIES
-        square = padded(regressors, count).reshape(stages, -1, channels, channels)
-        variants = VARIANT_SIGNS.repeat(count, axis=1)
+        codes = PARITIES * regressors.shape[-1]
+        square = padded(regressors.reshape(stages, -1, channels, codes), channels)
+        signs, signs_back = (
+            padded(SIGNS[:, :, None] * SIGNS.repeat(size // PARITIES, axis=1)[:, None], channels)
+            for size in (codes, channels)
+        )
         return cls(
             padded(anchors),
             padded(anchors.swapaxes(1, 2), LANES),
             square,
             in_pairs(square[:, :, ::2], square[:, :, 1::2]),
-            padded(SIGNS[:, :, None] * variants[:4, None]),
-            padded(variants),
+            padded(square.mT),
+            signs,
+            signs_back,
+            padded(VARIANT_SIGNS.repeat(channels // PARITIES, axis=1)),
+            codes,
         )
 
 

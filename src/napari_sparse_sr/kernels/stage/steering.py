@@ -98,7 +98,7 @@ def nearest_forward(
                 if_greater(inside, splat(2e-12), inside / reach / reach, splat(0)),
             )
         regress_row(features[y], anchors, stage, rivals.choices[y, 0], by_pixel)
-        to_plain(by_pixel, channels, width, codes[y], LANES, codes.shape[2])
+        to_plain(by_pixel, channels, anchors.codes, width, codes[y:], LANES, codes.shape[2])
 
 
 @kernel
@@ -115,30 +115,32 @@ def blend_forward(
     channels, width = features.shape[2], features.shape[1] * LANES
     for y in range(len(features)):
         blend_row(features[y], anchors, stage, band, kept[0][y], kept[1][y], by_pixel)
-        to_plain(by_pixel, channels, width, codes[y], LANES, codes.shape[2])
+        to_plain(by_pixel, channels, anchors.codes, width, codes[y:], LANES, codes.shape[2])
 
 
 @step
 def _to_pixels(blocks: np.ndarray, out: np.ndarray) -> None:
-    channels = blocks.shape[1]
+    """The first of some rows of blocks. Channels past the last are filled with what follows."""
+    channels = blocks.shape[2]
     for x in range(0, len(out), SQUARE):
         for channel in range(0, channels, SQUARE):
             at = ((x & -LANES) * channels + channel * LANES) + (x & SQUARE)
-            transpose_square(blocks, at, LANES, out, x * channels + channel, channels)
+            transpose_square(blocks, at, LANES, out, x * out.shape[1] + channel, out.shape[1])
 
 
 @step
 def _carry_back(
-    rows: tuple, at: int, count: int, transposed: Anchors, stage: int, choice: int, weight: float
+    rows: tuple, at: int, counts: tuple, anchors: Anchors, stage: int, choice: int, weight: float
 ) -> float:
     """Add to a pixel's gradient what reaches it through one choice, and return that one's worth.
 
     `rows` holds features, their codes' gradient and their own, by pixel, from `at` on.
+    `counts` has each parity's features and codes.
     """
     (features, slopes, out), worth = rows, splat(0)
-    regressors, signs = transposed.regressors[stage], transposed.signs
-    for column in range(0, PARITIES * count, LANES):
-        back = regress(slopes, at, 1, count, regressors, signs, choice, column)
+    regressors, signs, width = anchors.transposed[stage], anchors.signs_back, PARITIES * counts[0]
+    for column in range(0, width, LANES):
+        back = regress(slopes, at, 1, counts[1], width, regressors, signs, choice, column)
         store(out, at + column, fma(splat(weight), back, load(out, at + column)))
         worth = fma(back, load(features, at + column), worth)
     return total(worth)
@@ -146,11 +148,17 @@ def _carry_back(
 
 @step
 def _learn(
-    rows: tuple, at: int, count: int, signs: np.ndarray, choice: int, weight: float, totals: Totals
+    rows: tuple,
+    at: int,
+    counts: tuple,
+    signs: np.ndarray,
+    choice: int,
+    weight: float,
+    totals: Totals,
 ) -> None:
     """Add a pixel's share of a regressor's gradient."""
-    width, sums = PARITIES * count, totals.regressors
-    for column in range(0, width, LANES):
+    count, width, sums = counts[0], PARITIES * counts[0], totals.regressors
+    for column in range(0, PARITIES * counts[1], LANES):
         slope = load(rows[1], at + column) * splat(weight)
         for parity in range(PARITIES):
             flipped = slope * load(signs, ((choice & 3) * PARITIES + parity) * width + column)
@@ -164,7 +172,7 @@ def _learn(
 def _steer(
     rows: tuple,
     at: int,
-    count: int,
+    counts: tuple,
     anchors: Anchors,
     stage: int,
     choice: int,
@@ -172,7 +180,7 @@ def _steer(
     totals: Totals,
 ) -> None:
     """Add `pull` times the gradient of a choice's score, to its anchor's and to the features'."""
-    (features, _, out), width, own = rows, PARITIES * count, anchors.rows[stage]
+    (features, _, out), width, own = rows, PARITIES * counts[0], anchors.rows[stage]
     first, variant, score = (choice >> 3) * width, (choice & 7) * width, splat(0)
     for column in range(0, width, LANES):
         signed = load(own, first + column) * load(anchors.variants, variant + column)
@@ -187,29 +195,29 @@ def _steer(
 @step
 def _nearest_row(
     rows: tuple,
-    count: int,
-    transposed: Anchors,
+    counts: tuple,
+    anchors: Anchors,
     stage: int,
     rivals: Rivals,
     y: int,
     spare: tuple,
     totals: Totals,
 ) -> None:
-    (close, worths), found, width = spare, 0, PARITIES * count
+    (close, worths), found, width = spare, 0, PARITIES * counts[0]
     winners, seconds, closeness = rivals.choices[y, 0], rivals.choices[y, 1], rivals.bits[y, 2]
     for x in range(len(winners)):
         choice = np.int64(winners[x])
-        worths[x] = _carry_back(rows, x * width, count, transposed, stage, choice, np.float32(1))
-        _learn(rows, x * width, count, transposed.signs, choice, np.float32(1), totals)
+        worths[x] = _carry_back(rows, x * width, counts, anchors, stage, choice, np.float32(1))
+        _learn(rows, x * width, counts, anchors.signs, choice, np.float32(1), totals)
         close[found] = x
         found += closeness[x] > 0
     for x in close[:found]:
         choice = np.int64(seconds[x])
-        worths[x] -= _carry_back(rows, x * width, count, transposed, stage, choice, np.float32(0))
+        worths[x] -= _carry_back(rows, x * width, counts, anchors, stage, choice, np.float32(0))
     for x in close[:found]:
         pull = worths[x] * closeness[x]
-        _steer(rows, x * width, count, transposed, stage, np.int64(winners[x]), pull, totals)
-        _steer(rows, x * width, count, transposed, stage, np.int64(seconds[x]), -pull, totals)
+        _steer(rows, x * width, counts, anchors, stage, np.int64(winners[x]), pull, totals)
+        _steer(rows, x * width, counts, anchors, stage, np.int64(seconds[x]), -pull, totals)
 
 
 @step
@@ -225,7 +233,7 @@ def _start_row(features: np.ndarray, slopes: np.ndarray, by_pixel: np.ndarray) -
 def nearest_backward(
     features: np.ndarray,
     slopes: np.ndarray,
-    transposed: Anchors,
+    anchors: Anchors,
     stage: int,
     _: float,
     rivals: Rivals,
@@ -234,26 +242,24 @@ def nearest_backward(
     totals: Totals,
     gradient: np.ndarray,
 ) -> None:
-    """Carry the codes' gradient `slopes`, in blocks, back to the features' plain `gradient`.
-
-    `transposed` has the regressors transposed.
-    """
+    """Carry the codes' gradient `slopes`, in blocks, back to the features' plain `gradient`."""
     channels, width = features.shape[2], features.shape[1] * LANES
+    counts = channels // PARITIES, anchors.codes // PARITIES
     for y in range(len(features)):
-        rows = _start_row(features[y], slopes[y], by_pixel)
-        if channels == LANES:  # as a constant, it unrolls the loops over channels
-            _nearest_row(rows, 4, transposed, stage, rivals, y, spare, totals)
+        rows = _start_row(features[y:], slopes[y:], by_pixel)
+        if counts == (4, 2):  # as constants, they unroll the loops over channels
+            _nearest_row(rows, (4, 2), anchors, stage, rivals, y, spare, totals)
         else:
-            _nearest_row(rows, channels // PARITIES, transposed, stage, rivals, y, spare, totals)
-        to_plain(rows[2], channels, width, gradient[y], LANES, gradient.shape[2])
+            _nearest_row(rows, counts, anchors, stage, rivals, y, spare, totals)
+        to_plain(rows[2], channels, channels, width, gradient[y], LANES, gradient.shape[2])
 
 
 @step
 def _blend_pixel(
     rows: tuple,
     at: int,
-    count: int,
-    transposed: Anchors,
+    counts: tuple,
+    anchors: Anchors,
     stage: int,
     band: float,
     shares: np.ndarray,
@@ -268,8 +274,8 @@ def _blend_pixel(
         bits = sharers(shares, first)
         while bits:
             choice, share, bits = next_sharer(bits, shares, first)
-            worth = _carry_back(rows, at, count, transposed, stage, choice, share * unit)
-            _learn(rows, at, count, transposed.signs, choice, share * unit, totals)
+            worth = _carry_back(rows, at, counts, anchors, stage, choice, share * unit)
+            _learn(rows, at, counts, anchors.signs, choice, share * unit, totals)
             choices[used], worths[used], mean = choice, worth, mean + share * unit * worth
             best, top = (used, share) if share > top else (best, top)
             used += 1
@@ -280,14 +286,14 @@ def _blend_pixel(
             excess += worths[index]
         worths[best] -= (np.float32(1) - band) * excess  # the shares' floor follows the best score
         for index in range(used):
-            _steer(rows, at, count, transposed, stage, choices[index], worths[index] * unit, totals)
+            _steer(rows, at, counts, anchors, stage, choices[index], worths[index] * unit, totals)
 
 
 @kernel
 def blend_backward(
     features: np.ndarray,
     slopes: np.ndarray,
-    transposed: Anchors,
+    anchors: Anchors,
     stage: int,
     band: float,
     kept: tuple,
@@ -298,12 +304,13 @@ def blend_backward(
 ) -> None:
     """The same with blending."""
     channels, width = features.shape[2], features.shape[1] * LANES
+    counts = channels // PARITIES, anchors.codes // PARITIES
     for y in range(len(features)):
-        rows = _start_row(features[y], slopes[y], by_pixel)
+        rows = _start_row(features[y:], slopes[y:], by_pixel)
         for x in range(width):
             shares, unit, at = kept[0][y, x], np.float32(1) / kept[1][y, x], x * channels
-            if channels == 2 * LANES:
-                _blend_pixel(rows, at, 8, transposed, stage, band, shares, unit, spare, totals)
+            if counts == (8, 6):
+                _blend_pixel(rows, at, (8, 6), anchors, stage, band, shares, unit, spare, totals)
             else:
-                _blend_pixel(rows, at, 4, transposed, stage, band, shares, unit, spare, totals)
-        to_plain(rows[2], channels, width, gradient[y], LANES, gradient.shape[2])
+                _blend_pixel(rows, at, counts, anchors, stage, band, shares, unit, spare, totals)
+        to_plain(rows[2], channels, channels, width, gradient[y], LANES, gradient.shape[2])

@@ -8,7 +8,7 @@ from ...core.box import Box
 from ...simd.arrays import LANES, aligned_zeros, round_up
 from ...simd.jit import kernel, step
 from ...simd.vector import fma, load, peek, splat, store
-from .project import OUTPUTS, PARITIES, TERMS, differences, filter_row, fold_row
+from .project import PARITIES, TERMS, differences, filter_row, fold_row
 from .regress import blend_row, regress_row, to_plain
 from .route import VARIANTS, Anchors, route_row
 from .shrink import shrink_row
@@ -52,9 +52,9 @@ def sweep(
     """
     layers, (_, size, channels) = len(stages.layers), stages.anchors.rows.shape
     strip = min(round_up(wanted.shape[1] + 2 * layers - 2), _STRIP)
-    outputs = PARITIES * round_up(int(stages.layers[:, 2].max()), OUTPUTS)
+    inputs, outputs = (PARITIES * stages.layers[:, 1:3].max(axis=0)).tolist()
     rows = _Rows(
-        aligned_zeros(layers, 3, (strip * TERMS + LANES) * channels),
+        aligned_zeros(layers, 3, strip * TERMS * inputs + 5 * LANES),
         aligned_zeros(strip * outputs),
         scores := aligned_zeros(strip),
         scores.view(np.int32),
@@ -81,7 +81,7 @@ def _unfold_row(
     stages: Stages, outputs: np.ndarray, width: int, cells: np.ndarray, left: int
 ) -> None:
     """Combine the last layer's outputs into the pixels of each cell."""
-    channels = PARITIES * OUTPUTS * -(-stages.layers[-1, 2] // OUTPUTS)
+    channels = PARITIES * stages.layers[-1, 2]
     for phase in range(len(cells)):
         sources, weights = stages.sources[phase], stages.weights[phase]
         for x in range(0, width, LANES):
@@ -112,12 +112,12 @@ def _sweep(
             x = wanted.left + left - last - 1
             for y in range(height + 2 * last + 2):
                 line = n * shape[1] + wanted.top - last - 1 + y
-                source, pitch, room = inputs, shape[2], stages.layers[0, 1]
-                start = line * PARITIES * room * pitch + x
+                source, pitch = inputs, shape[2]
+                start = line * PARITIES * stages.layers[0, 1] * pitch + x
                 for layer in range(min(y // 2, last) + 1):
                     row, ring, spec = y - 2 * layer, rows.terms[layer], stages.layers[layer]
                     blocks = -(-(useful + 2 * (last - layer)) // LANES)
-                    fold_row(source, start, pitch, room, spec[1], blocks, ring[row % 3])
+                    fold_row(source, start, pitch, spec[1], blocks, ring[row % 3])
                     if row < 2:
                         break
                     three = ring[(row + 1) % 3], ring[(row + 2) % 3], ring[row % 3]
@@ -138,5 +138,5 @@ def _sweep(
                     else:
                         (band, shares), sums = blend, rows.scores[:width]
                         blend_row(features, anchors, layer, band, shares, sums, rows.by_pixel)
-                    source, start, pitch, room = rows.codes, 0, strip + LANES, channels // PARITIES
-                    to_plain(rows.by_pixel, channels, width, source, start, pitch)
+                    source, start, pitch = rows.codes, 0, strip + LANES
+                    to_plain(rows.by_pixel, channels, anchors.codes, width, source, start, pitch)

@@ -31,7 +31,7 @@ T = dict(
     b0=0.2,
     b1=0.12,
     rate=0.01,
-    ra=1,
+    ra=2,
     rr=1,
     rf=1,
     rt=10,
@@ -63,11 +63,9 @@ def initial(
     return arrays
 
 
-def _flux(factors: Factors, shape: tuple[int, ...]) -> np.ndarray:
+def _flux(factors: Factors) -> np.ndarray:
     """The unit combination of an even code's weights that gives its atom's sum."""
-    sums = np.einsum(
-        "x,y,o->xyo", TAPS.sum(1), TAPS.sum(1), cell_basis(factors)[0].sum(1)[: shape[4]]
-    )
+    sums = np.einsum("x,y,o->xyo", TAPS.sum(1), TAPS.sum(1), cell_basis(factors)[0].sum(1))
     return (sums / np.linalg.norm(sums))[:, None]
 
 
@@ -121,7 +119,7 @@ def train(
     ]
     optimisers = {name: Soap(_as_matrices(name, array).shape) for name, array in arrays.items()}
     rates = {"anchors": T["ra"], "regressors": T["rr"], "thresholds": T["rt"]}
-    flux, rng = _flux(factors, arrays["atoms"].shape), np.random.default_rng([seed, 1])
+    flux, rng = _flux(factors), np.random.default_rng([seed, 1])
     values = T["pieces"] * T["crops"] * T["size"] ** 2 * factors[0] * factors[1]
     use, error = np.zeros(arrays["anchors"].shape[:2]), 1.0
 
@@ -138,7 +136,9 @@ def train(
             arrays["anchors"] /= np.linalg.norm(arrays["anchors"], axis=2, keepdims=True)
             band = T["b0"] * ((parameters.blend or T["b1"]) / T["b0"]) ** done
             errors, found = zip(
-                *threads.map(partial(run, Weights.of(arrays), band, step), range(len(networks))),
+                *(threads.map if work.threads > 1 else map)(
+                    partial(run, Weights.of(arrays), band, step), range(len(networks))
+                ),
                 strict=True,
             )
             slopes = {

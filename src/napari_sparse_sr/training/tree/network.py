@@ -40,7 +40,6 @@ class Weights(NamedTuple):
     forward: list[np.ndarray]
     backward: list[np.ndarray]
     anchors: Anchors
-    transposed: Anchors
     thresholds: np.ndarray | None
 
     @classmethod
@@ -51,7 +50,6 @@ class Weights(NamedTuple):
             [packed(one) for one in layers],
             [packed(transposed(one)) for one in layers[1:]],
             anchors,
-            anchors._replace(regressors=padded(anchors.regressors.mT)),
             np.exp(arrays["thresholds"]) if "thresholds" in arrays else None,
         )
 
@@ -89,7 +87,7 @@ class _Layer:
     def __init__(self, filters: np.ndarray, height: int, width: int) -> None:
         self.shape, self.height, self.width = filters.shape, height, width
         #: Channels of each parity.
-        self.inputs, self.outputs = filters.shape[2], round_up(filters.shape[4], OUTPUTS)
+        self.inputs, self.outputs = filters.shape[2], filters.shape[4]
         self.terms = aligned_zeros(height + 2, width * PARITIES * TERMS * self.inputs)
         self.features, self.shrunk = self.blocks(), self.blocks()
         self.gradient = self.plain()
@@ -105,7 +103,9 @@ class _Layer:
 
     def filter_gradient(self) -> np.ndarray:
         """That of its filters, once that of its outputs is known."""
-        sums = aligned_zeros(PARITIES, TERMS * self.inputs, TERMS, self.outputs, LANES)
+        sums = aligned_zeros(
+            PARITIES, TERMS * self.inputs, TERMS, round_up(self.outputs, OUTPUTS), LANES
+        )
         correlate(self.terms, self.gradient, sums)
         return (sums @ np.ones(LANES, np.float32))[..., : self.shape[4]].reshape(self.shape)
 
@@ -126,7 +126,9 @@ class Network:
         )
         widest = max(self._stages[0].outputs, self._atoms.outputs)
         self._ring = aligned_zeros(3, width * PARITIES * TERMS * widest)
-        self._codes, self._slopes = self._stages[0].plain(), self._stages[0].blocks()
+        rows, codes = self._stages[0].height + 1, PARITIES * self._atoms.inputs  # one row is spare
+        self._codes = aligned_zeros(rows, codes, width + 2 * LANES)
+        self._slopes = aligned_zeros(rows, width // LANES, codes, LANES)
         self._by_pixel = aligned_zeros(3, width, channels)
         choices = VARIANTS * round_up(size)
         self._spare = np.zeros(max(choices, width), np.int64), aligned_zeros(max(choices, width))
@@ -147,7 +149,7 @@ class Network:
     def forward(self, weights: Weights, piece: Piece, band: float) -> float:
         """The sum of the squared errors."""
         start = self._corner * (PARITIES * self.reach * self.width + 1)
-        source = piece.inputs, start, self.width, self.reach
+        source = piece.inputs, start, self.width
         for index, layer in enumerate([*self._stages, self._atoms]):
             features, wanted = layer.features, np.full(PARITIES, layer.outputs)
             convolve(*source, layer.inputs, weights.forward[index], wanted, layer.terms, features)
@@ -158,26 +160,26 @@ class Network:
                 shrink(layer.features, precision, weights.thresholds[index], features)
             routing = weights.anchors, index, np.float32(band), self._kept[index]
             self._forward(features, *routing, self._by_pixel[0], self._codes)
-            source = self._codes.ravel(), LANES, self._codes.shape[2], layer.outputs
+            source = self._codes.ravel(), LANES, self._codes.shape[2]
         truth = self.pool.components, self.pool.valid, self.pool.outputs, piece.chosen
         return _residual(features, *truth, self._stride, self._atoms.gradient)
 
     def backward(self, weights: Weights, piece: Piece, band: float) -> dict[str, np.ndarray]:
         """After `forward`: each array's gradient of half the error, and each anchor's `use`."""
         stages, size, channels = weights.anchors.rows.shape
-        regressors = aligned_zeros(stages, size, 2, channels, PARITIES, channels // PARITIES)
+        regressors = aligned_zeros(stages, size, 2, channels, channels)
         anchors, use = aligned_zeros(stages, size, channels), aligned_zeros(stages, size)
         thresholds, after = aligned_zeros(stages, channels, LANES), self._atoms
         for index, stage in reversed(list(enumerate(self._stages))):
             slopes, wanted = self._slopes[: stage.height], np.full(PARITIES, after.inputs)
-            source = after.gradient.ravel(), LANES - 2, after.gradient.shape[2], after.outputs
-            convolve(*source, after.shape[4], weights.backward[index], wanted, self._ring, slopes)
+            source = after.gradient.ravel(), LANES - 2, after.gradient.shape[2]
+            convolve(*source, after.outputs, weights.backward[index], wanted, self._ring, slopes)
             features = stage.features if weights.thresholds is None else stage.shrunk
-            routing = weights.transposed, index, np.float32(band), self._kept[index]
+            routing = weights.anchors, index, np.float32(band), self._kept[index]
             totals = Totals(regressors[index], anchors[index], use[index])
             gradient, after = stage.gradient[BORDER:], stage
             self._backward(
-                features, slopes, *routing, self._by_pixel, self._spare, totals, gradient
+                features, self._slopes, *routing, self._by_pixel, self._spare, totals, gradient
             )
             if weights.thresholds is not None:
                 noise = self._precision(piece, index), weights.thresholds[index]
@@ -190,7 +192,9 @@ class Network:
             ),
             "atoms": self._atoms.filter_gradient(),
             "anchors": anchors,
-            "regressors": regressors[..., : self._atoms.inputs],
+            "regressors": regressors[..., : weights.anchors.codes].reshape(
+                *regressors.shape[:4], PARITIES, -1
+            ),
             "use": use,
         }
         return found if weights.thresholds is None else found | {"thresholds": thresholds.sum(2)}
