@@ -1,14 +1,23 @@
-"""Train the built-in models: `python scripts/train_built_in.py DATA/train [METHOD ...]`."""
+"""Train the built-in models: `python scripts/train_built_in.py DATA/train [NAME ...]`.
+
+A name is a method, or `denoiser`. The trees learn from generated images too.
+"""
 
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 import napari_sparse_sr as sr
+from napari_sparse_sr.api.options import Options
+from napari_sparse_sr.api.sources import read_sources
+from napari_sparse_sr.core.work import Work, serial_blas
 from napari_sparse_sr.io.images import list_images
-from napari_sparse_sr.io.model_file import BUILT_IN_SCALES, built_in_path
+from napari_sparse_sr.io.model_file import BUILT_IN_SCALES, DENOISER, built_in_path
+from napari_sparse_sr.methods import METHODS
+from napari_sparse_sr.training import fit
+from napari_sparse_sr.training.examples import Examples
+from napari_sparse_sr.training.generated import generated_planes
+from napari_sparse_sr.training.planes import contrast, in_one_unit, sample_planes
 
 # Mostly a sensor's pixel, with the papers' shrink and a mild blur as well.
 OPTICS = [
@@ -16,47 +25,10 @@ OPTICS = [
     sr.Optics(sampling="bicubic"),
     sr.Optics(psf_sigma=0.25, noise=0),
 ]
-CAUTION = 0.9
-KEPT_PATCHES = 20_000
-PARAMETERS = {
-    "anr-tree": {},
-    "anr": {},
-    "gcsc": {},
-    "anr-cascade": {"steps": 200},
-}
-
-
-def tempered(model):
-    """Scale the trees' detail down a little. No one image is as varied as the training mixture,
-    and on the training images this gains most where the model gains least."""
-    factors = {"regressors": CAUTION, "context": 1 / CAUTION}  # later stages see what they saw
-    arrays = {
-        name: array * factors.get(name.partition(".")[2], 1) for name, array in model.arrays.items()
-    }
-    return replace(model, arrays=arrays)
-
-
-def compact(model):
-    """Round each row of each regressor to 7 bits, which lets the wheel compress it."""
-    arrays = dict(model.arrays)
-    for name in [name for name in arrays if name.endswith("regressors")]:
-        values = arrays[name].astype(np.float32)
-        largest = np.maximum(np.abs(values).max(axis=-1, keepdims=True), 1e-4)
-        step = 2 ** np.ceil(np.log2(largest)) / 64
-        # Rounding the running sum keeps each patch's sum at zero.
-        levels = np.diff(np.round(np.cumsum(values / step, axis=-1)), prepend=0)
-        arrays[name] = (levels * step + 0.0).astype(np.float16)
-    return replace(model, arrays=arrays)
-
-
-def thinned(model):
-    """Keep only some of `gcsc`'s training patches, which were drawn in random order."""
-    if model.method != "gcsc":
-        return model
-    terms = model.arrays["code_lengths"][:KEPT_PATCHES].sum(dtype=int)
-    ends = dict.fromkeys(("features", "code_lengths"), KEPT_PATCHES)
-    ends |= dict.fromkeys(("code_indices", "code_values"), terms)
-    return replace(model, arrays={name: a[: ends.get(name)] for name, a in model.arrays.items()})
+KEPT_PATCHES = 20_000  # of gcsc's
+GENERATED = 60  # images of 256x256 pixels
+DENOISER_SIZE = {"features": 32, "codes": 16, "roots": 8, "stages": 4, "reach": 3, "steps": 9000}
+FURTHER_STEPS = 0.3  # of the usual ones, for a tree that starts from its x3 sibling
 
 
 def training_images(folder):
@@ -69,10 +41,49 @@ def training_images(folder):
     ]
 
 
+def training_planes(images):
+    found = sample_planes(read_sources(images, Options.of(None, {})), Work())
+    real = in_one_unit([[plane] for planes in found for plane in planes])
+    return real + generated_planes(GENERATED, 0, Work())
+
+
+def tree(planes, method, scale, start=None, **sizes):
+    """A tree, which at scale 1 removes noise."""
+    parameters, optics = METHODS[method].configure(sizes), OPTICS[:1] if scale == 1 else OPTICS
+    examples = Examples(
+        planes, scale, optics, 0, scale == 1, noise_range=(0.01, 1), clean_share=0.05
+    )
+    with serial_blas():
+        arrays = fit(method, examples, parameters, Work(), start and start.arrays)
+    return sr.StoredModel(method, scale, parameters, optics[0], contrast(planes), arrays)
+
+
+def thinned(model):
+    """Keep only some of `gcsc`'s training patches, which were drawn in random order."""
+    if model.method != "gcsc":
+        return model
+    terms = model.arrays["code_lengths"][:KEPT_PATCHES].sum(dtype=int)
+    ends = dict.fromkeys(("features", "code_lengths"), KEPT_PATCHES)
+    ends |= dict.fromkeys(("code_indices", "code_values"), terms)
+    return replace(model, arrays={name: a[: ends.get(name)] for name, a in model.arrays.items()})
+
+
+def models(images, name):
+    if name == "denoiser":
+        yield tree(training_planes(images), *DENOISER, **DENOISER_SIZE)
+    elif METHODS[name].module == "tree":
+        planes = training_planes(images)
+        yield (first := tree(planes, name, 3))
+        steps = int(first.parameters.steps * FURTHER_STEPS)
+        yield from (tree(planes, name, scale, first, steps=steps) for scale in (2, 4))
+    else:
+        for scale in BUILT_IN_SCALES:
+            yield thinned(sr.train(images, scale, method=name, optics=OPTICS))
+
+
 if __name__ == "__main__":
     images = training_images(sys.argv[1])
-    for method in sys.argv[2:] or PARAMETERS:
-        for scale in BUILT_IN_SCALES:
-            model = sr.train(images, scale, method=method, optics=OPTICS, **PARAMETERS[method])
-            thinned(compact(tempered(model))).save(built_in_path(method, scale), overwrite=True)
-            print(method, scale, model.report, flush=True)
+    for name in sys.argv[2:] or ("anr-tree", "denoiser", "anr", "gcsc", "anr-cascade"):
+        for model in models(images, name):
+            model.save(built_in_path(model.method, model.scale), overwrite=True)
+            print(model.method, model.scale, flush=True)

@@ -32,6 +32,7 @@ from .evaluating import score_cases
 from .options import Options, documents_shared
 from .sources import as_images, paired_sources, read_sources
 
+_ADAPTING_STEPS = 1500
 _CONVINCING = 0.3  # held-out decibels over the built-in model that earn an adapted one full trust
 # With the built-in model's own optics, what an image teaches holds at a coarser scale than the
 # one it is used at, and a full step can do harm.
@@ -133,6 +134,8 @@ def train(
     if start is not None and parameters:
         raise ValueError("An adapted model keeps the built-in one's parameters. Leave them out.")
     settings = find_method(method).configure(asdict(start.parameters) if start else parameters)
+    if start is not None and hasattr(settings, "steps"):
+        settings = replace(settings, steps=_ADAPTING_STEPS)
     papers = all(one.is_papers_setting for one in instruments)
     if low_resolution is None:
         sources = read_sources(images, options)
@@ -206,6 +209,8 @@ def _temper(
         _score(replace(adapted, arrays=m.arrays), held, None, work) for m in (adapted, start)
     )
     gain = after.psnr - before.psnr if after and before else 0
+    if adapted.arrays.keys() != start.arrays.keys():  # it removes noise, so the two cannot blend
+        return adapted if gain > 0 else replace(adapted, arrays=start.arrays)
     trust = float(np.interp(gain, (0, _CONVINCING), (0, most)))
     arrays = {
         name: old

@@ -24,6 +24,7 @@ from .base import Arrays, Enlarger, Window, expect
 from .parameters import TreeParameters
 from .symmetry import cell_basis, component_counts
 
+LARGEST_THRESHOLD = 30
 #: The three pixels that the middle, the sum and the difference read.
 TAPS = np.float32([[0, 1, 0], [1, 0, 1], [-1, 0, 1]])
 
@@ -51,7 +52,7 @@ def layout(factors: Factors, parameters: TreeParameters, denoise: bool) -> dict[
 def check(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> None:
     """See `Implementation`."""
     expect(arrays, layout(as_factors(scale), parameters, "thresholds" in arrays))
-    if np.abs(arrays.get("thresholds", 0)).max() > 30:
+    if np.abs(arrays.get("thresholds", 0)).max() > LARGEST_THRESHOLD:
         raise ValueError("thresholds has values out of range")
 
 

@@ -26,7 +26,7 @@ _NOISE_RANGE = (0.006, 1.0)  # against an image's standard deviation
 _ONE_NOISE = 0.05  # for the methods that are not told each pixel's noise
 _PLANES = 80  # at a scale of 2
 _SEED = 0
-_REACH = 2
+_REACH, _CODES = 2, 12
 _CLEAN = 0.02
 _PHOTONS = 0.4
 #: For each dictionary, what a fit changes in the usual parameters.
@@ -91,7 +91,7 @@ class Order:
         least = {"steps": 1, "iterations": 1, "patches": 2 * own.get("atoms", 0)}
         changes = {name: max(int(n * self.effort), least[name]) for name, n in budget.items()}
         if self.is_tree and self.denoise:
-            changes["reach"] = max(own["reach"], _REACH)
+            changes |= {"reach": max(own["reach"], _REACH), "codes": max(own["codes"], _CODES)}
         return replace(usual, **changes)
 
     def fit(self, work: Work) -> Arrays:
