@@ -142,7 +142,7 @@ def _open_reader(name: str, level: int | None, masked: bool) -> Reader:
                     mask = file.read_masks(shared or bands, window=window) == 0
                 data = np.ma.MaskedArray(data, np.broadcast_to(mask, data.shape).copy())
                 if nodata is not None and dtype.kind != "c":
-                    data.fill_value = np.array(nodata).astype(dtype)
+                    data.fill_value = np.array(nodata).astype(dtype).item()
         return data if file.count > 1 else data[0]
 
     return read
@@ -217,7 +217,7 @@ def _image(path: Path, file: Any) -> Image:
     calibration = Calibration(
         (Axis("C"),) * len(lead) + ground_axes(geo),
         *("geotiff", channels, nodata, masked, geo, inverted),
-        bits=bits and int(bits),
+        bits=int(bits) if bits else None,
         metadata=metadata,
     )
     has_gaps = masked or (nodata is not None and not math.isnan(nodata))

@@ -22,7 +22,7 @@ _LABELS = {"λ": "lambda", "Λ": "excitation", "A": "angle", "N": "loop"}
 
 def _open_reader(path: Path, number: int, tile: int, dims: list[str]) -> Reader:
     file = liffile.LifFile(path)
-    image = list(file.images)[number]
+    image: Any = list(file.images)[number]
     frames = image.frames
     outer = [name for name in image.dims if name not in frames.frame_dims]
 

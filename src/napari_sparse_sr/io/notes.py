@@ -81,7 +81,7 @@ def restore(image: Image, notes: Any) -> Image:
 
 
 def _filled(known: Channel | Objective, noted: dict[str, Any]) -> Any:
-    blank = {
+    blank: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in noted.items()
         if not getattr(known, name, True)

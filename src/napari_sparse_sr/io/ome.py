@@ -198,12 +198,12 @@ def _objective(ome: model.OME, image: model.Image) -> Objective:
     settings = image.objective_settings
     lenses = [lens for instrument in ome.instruments for lens in instrument.objectives]
     lenses = [lens for lens in lenses if settings is None or lens.id == settings.id]
-    index = settings and settings.refractive_index
+    index = settings.refractive_index if settings else None
     if len(lenses) != 1:
         return Objective(refractive_index=index)
     lens = lenses[0]
     medium = (settings and settings.medium) or lens.immersion
-    index = index or (medium and _MEDIA.get(medium.value))
+    index = index or (_MEDIA.get(medium.value) if medium else None)
     return Objective(lens.lens_na or None, index, lens.nominal_magnification, lens.model)
 
 

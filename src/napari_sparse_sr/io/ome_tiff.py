@@ -139,7 +139,8 @@ def _modulo(image: Image, folded: dict[str, int]) -> model.XMLAnnotation:
 def _alone(ome: model.OME, own: model.Image, image: Image) -> None:
     """Leave one image in the XML, with its regions moved onto its new pixels."""
     ome.images = [own]
-    for group in (*ome.datasets, *ome.folders):
+    groups: list[Any] = [*ome.datasets, *ome.folders]
+    for group in groups:
         group.image_refs = [ref for ref in group.image_refs if ref.id == own.id]
     wells = [well for plate in ome.plates for well in plate.wells]
     for well in wells:
@@ -168,7 +169,8 @@ def _alone(ome: model.OME, own: model.Image, image: Image) -> None:
 def _blank() -> tuple[model.OME, model.Image]:
     """OME-XML for an image whose source had none."""
     sizes = {f"size_{name}": 1 for name in "xyzct"}
-    own = model.Image(id=0, pixels=model.Pixels(id=0, dimension_order="XYZCT", type="bit", **sizes))
+    pixels = {"id": "Pixels:0", "dimension_order": "XYZCT", "type": "bit", **sizes}
+    own = model.Image(id="Image:0", pixels=model.Pixels.model_validate(pixels))
     return model.OME(images=[own]), own
 
 

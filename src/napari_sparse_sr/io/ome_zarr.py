@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 import zarr
+from numcodecs import Blosc
 from yaozarrs import DimSpec, v04, v05
+from zarr.codecs import BloscCodec
 
 from ..core.calibration import Axis, Calibration, Channel
 from ..core.chunked import Reader
@@ -218,15 +220,13 @@ def _attributes(image: Image, axes: list[Axis], levels: int, sample: np.ndarray)
 
 def write(path: Path, image: Image, blocks: writing.Blocks, work: Work) -> None:
     """Write the image, then each coarser level from the one before."""
-    from numcodecs import Blosc
-
     axes, dtype = _stored_axes(image), writing.stored_type(image)
     order = sorted(range(len(axes)), key=lambda axis: "TCQZYX".index(axes[axis].name))
     axes, legacy = [axes[axis] for axis in order], image.calibration.zarr_version == "0.4"
     side = 512 if image.size("Z") > 1 else 1024  # enlarging z makes many planes at a time
     group = zarr.create_group(path, zarr_format=2 if legacy else 3)
     options: dict[str, Any] = {
-        "compressors": zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle"),
+        "compressors": BloscCodec(cname="lz4", shuffle="shuffle"),
         "dimension_names": [a.label if a.name == "Q" else a.name.lower() for a in axes],
     }
     if legacy:

@@ -53,7 +53,8 @@ def read(path: Path, series: int | str | None) -> Image:
     # Pillow's own `open` refuses a large PNG, of which it is only asked for the metadata.
     with PngImageFile(path) if is_png else PIL.Image.open(path) as picture:
         animated = getattr(picture, "is_animated", False) and picture.format != "MPO"
-        noted, lead = picture.info.get(notes.KEY.upper()), ()
+        noted = picture.info.get(notes.KEY.upper())
+        lead: tuple[Axis, ...] = ()
         if is_png and not animated:
             import imagecodecs
 
@@ -105,7 +106,12 @@ def write(path: Path, image: Image, blocks: writing.Blocks, work: Work) -> None:
         nodata = None if nodata is None else np.iinfo(bands.dtype).max - nodata
     turn = calibration.metadata.get("tiff", {}).get("orientation", 1)
     bands = np.moveaxis(_upright(np.moveaxis(bands, 0, -1), turn), -1, 0)
-    options = {"nodata": nodata, "write_metadata_as_text": True, "zlevel": 3, "dtype": bands.dtype}
+    options: dict[str, Any] = {
+        "nodata": nodata,
+        "write_metadata_as_text": True,
+        "zlevel": 3,
+        "dtype": bands.dtype,
+    }
     if profile := calibration.metadata.get("icc"):
         options["source_icc_profile"] = base64.b64encode(profile).decode()
     # GDAL does not report a failure to write a PNG's end, so Python writes the file.

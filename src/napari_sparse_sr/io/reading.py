@@ -160,6 +160,6 @@ def positive(value: Any, factor: float = 1.0) -> float | None:
     return float(f"{number:.15g}") if 0 < number < math.inf else None
 
 
-def hex_colour(rgb: Sequence[Any]) -> str:
+def hex_colour(rgb: Sequence[Any] | np.ndarray) -> str:
     """RRGGBB from three numbers up to 255."""
     return bytes(int(value) for value in rgb[:3]).hex().upper()

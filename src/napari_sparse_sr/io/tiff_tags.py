@@ -18,7 +18,7 @@ _IMMERSIONS = {"oil": 1.518, "w": 1.333, "water": 1.333, "glyc": 1.456, "sil": 1
 _ROUTINE = {"ome", "imagej", "shaped", "geotiff", "gdal", "gdal_structural", "mmstack"}
 
 
-def sized(axes: Any, unit: str | None = "micrometer", **steps: float | None) -> tuple[Axis, ...]:
+def sized(axes: Any, unit: str | None = "micrometer", /, **steps: float | None) -> tuple[Axis, ...]:
     """Axes with those steps that are known. Y and X start at a corner, and others at a point."""
     return tuple(
         axis._replace(step=step, unit=unit, start=step / 2 * (axis.name in "YX"))

@@ -53,7 +53,7 @@ class _Segments:
         values = np.ascontiguousarray(values)
         if self.layout.get("predictor"):
             values = imagecodecs.delta_encode(values, axis=-2)
-        data = values.tobytes()
+        data: Any = values.tobytes()
         if self.layout["compression"]:
             data = imagecodecs.deflate_encode(data, _LEVEL)
         with self.lock:
@@ -165,7 +165,7 @@ def write_pages(
         tags = _tags(image, not interleaved)
         with tifffile.TiffWriter(path, bigtiff=bool(big), ome=False, imagej=imagej) as file:
             for at, one in enumerate(levels):
-                own = options | {"subifds": len(levels) - 1 or None}
+                own: dict[str, Any] = options | {"subifds": len(levels) - 1 or None}
                 if at:
                     own = {"subfiletype": 1, "metadata": None, "resolution": None, "extratags": []}
                 size = one.shape if interleaved else one.shape[:-1]
