@@ -24,6 +24,12 @@ contributions:
     - id: napari-sparse-sr.fields
       title: Georeferenced fields (generated)
       python_name: napari_sparse_sr.plugin.samples:fields
+    - id: napari-sparse-sr.stack
+      title: Blurred z-stack (generated)
+      python_name: napari_sparse_sr.plugin.samples:stack
+    - id: napari-sparse-sr.bands
+      title: Sharp and coarse bands (generated)
+      python_name: napari_sparse_sr.plugin.samples:bands
   widgets:
     - command: napari-sparse-sr.panel
       display_name: Enlarge
@@ -32,16 +38,22 @@ contributions:
       - command: napari-sparse-sr.panel
   readers:
     - command: napari-sparse-sr.read
-      filename_patterns: ["*.srdict", "*.ome.tif", "*.ome.tiff", "*.geo.tif", "*.geo.tiff"]
+      # Only what napari cannot open itself, or opens under a shorter suffix.
+      filename_patterns:
+        ["*.srdict", "*.ome.tif", "*.ome.tiff", "*.geo.tif", "*.geo.tiff",
+         "*.czi", "*.nd2", "*.lif", "*.mrc", "*.svs", "*.vrt", "*.nc"]
       accepts_directories: false
+  # For a name with no suffix, as in a save to a folder, napari takes the first writer whose command
+  # starts with "napari", as these do. It tries writers of one type of layer first, so each of these
+  # names two, and comes after napari's own.
   writers:
     - command: napari-sparse-sr.write_images
       display_name: calibrated image
-      layer_types: [image+]
+      layer_types: ["image*", "labels*"]
       filename_extensions: [.ome.tif, .ome.tiff, .geo.tif, .geo.tiff, .ome.zarr]
     - command: napari-sparse-sr.write_model
       display_name: model
-      layer_types: [image]
+      layer_types: [image, "labels?"]
       filename_extensions: [.srdict]
   sample_data:
     - command: napari-sparse-sr.cells
@@ -53,3 +65,9 @@ contributions:
     - command: napari-sparse-sr.fields
       key: fields
       display_name: Georeferenced fields (generated)
+    - command: napari-sparse-sr.stack
+      key: stack
+      display_name: Blurred z-stack (generated)
+    - command: napari-sparse-sr.bands
+      key: bands
+      display_name: Sharp and coarse bands (generated)

@@ -127,6 +127,26 @@ def optics_from_psf(psf: Image, image: Image) -> list[Optics]:
     return [_of_spot(psf.bands([at]), psf, image) for at in range(psf.size("C"))]
 
 
+def optics_from_spots(spots: Image, image: Image) -> list[Optics]:
+    """The blur of `image` as measured on each channel of `spots`, which has its own pixel size.
+
+    Raises
+    ------
+    ValueError
+        If a channel has no usable spot, or only one of the two images has a pixel size.
+    """
+    found = [
+        Optics.from_spots(spots.bands([at]) if spots.size("C") > 1 else spots)
+        for at in range(spots.size("C"))
+    ]
+    across = _pitch(spots, image, "X")
+    depth = _pitch(spots, image, "Z") if min(spots.size("Z"), image.size("Z")) > 1 else 0
+    return [
+        replace(one, psf_sigma=one.psf_sigma * across, axial_sigma=one.axial_sigma * depth)
+        for one in found
+    ]
+
+
 def _pitch(psf: Image, image: Image, name: str) -> float:
     """The size of the picture's samples along an axis, in the image's pixels."""
     own, theirs = (one.calibration.axis(name) for one in (psf, image))

@@ -1,217 +1,211 @@
 """Enlarging layers. Nothing here needs Qt, and all but making the layers can run on any thread."""
 
-import math
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 from ..api import checks
-from ..api.files import record
-from ..api.upscaling import make_job
-from ..core.calibration import Calibration
-from ..core.grid import Grid
+from ..api.options import Options, takes_options
+from ..api.planning import make_job
+from ..core.errors import Notice
 from ..core.work import Progress, Work
-from ..engine.difference import KINDS, Difference
+from ..engine.channel import OneChannel
 from ..engine.job import Job
-from ..engine.lazy import default_chunks, from_parts, to_dask
-from ..engine.stream import stream_blocks
-from ..methods.model import Model
-from . import display, metadata
+from ..methods import DEFAULT_METHOD
+from . import arranging
 from .metadata import LayerData
-from .snapshot import Snapshot
-from .source import calibrated, roles
+from .results import Result, check_difference, is_large
+from .source import LayerImage, without_layers
 
-if TYPE_CHECKING:
-    from napari.layers import Image
-
-EAGER_BYTES = 2**30  # of a result with its difference; larger ones are lazy
-_LOOK = ("colormap", "blending", "contrast_limits", "gamma", "opacity", "interpolation2d", "rgb")
+_PLANNING = 0.5  # of the progress, where a model may have to be fitted
 
 
+@takes_options(without=("rgb",))
 def upscale_layer(
     layer: Any,
-    scale: int | None = None,
+    scale: float | Sequence[float] | None = None,
     *,
-    method: str | None = None,
-    model: Any = None,
-    difference: str = "detail",
+    difference: str | None = "detail",
     reference: Any = None,
     threads: int | None = None,
     progress: Callable[[Progress], Any] | None = None,
     cancel: threading.Event | None = None,
     **options: Any,
-) -> tuple["Image", "Image"]:
-    """Enlarge an image layer. Returns the upscaled and the difference layer, not yet added.
+) -> Any:
+    """Enlarge a napari layer, undo its blur, make its z isotropic or sharpen it with a guide.
 
-    Both overlay the source exactly. They are lazy if the source is, or if they are large.
+    The layer's scale, units and colours are used and passed on, and so is all that its file says.
 
     Parameters
     ----------
-    difference
-        "detail": the result less bicubic. "mismatch": the result recorded again through the
-        model's optics, less the input. "error": the result less the `reference` layer or array.
-    **options
-        `axes`, `channel_axis`, `region`, `nodata`, `noise`, `conserve`, `dtype` and `tile`, as
-        for `upscale`.
+    layer : napari.layers.Image or napari.layers.Labels, or a list of them
+        What to enlarge. With a guide, the layers of a list that share a grid are sharpened
+        together, which is quicker and more accurate than one by one.
+    difference : str or None
+        What the second layer shows. "detail" is the result less bicubic interpolation, "mismatch"
+        the result recorded again less the input, "error" the result less `reference`, and
+        "explained" the share of the layer that its guide explains. `None` makes no second layer.
+    reference : layer, Image or array
+        A real image of the same field with the result's pixels, for the "error".
+    optics : Optics, sequence of Optics, 'file' or layer
+        The instrument's blur, which is then undone. 'file' takes it from the objective, the
+        wavelength and the pixel size. A layer is the image of one bead, with its own pixel size.
+
+    Returns
+    -------
+    upscaled, difference : napari layers
+        Both overlay the source exactly, and neither has been added to a viewer. They are lazy if
+        the source is, or if they are large. Labels give labels. A list gives a list of such pairs.
+
+    Raises
+    ------
+    ValueError
+        If the layer or an option cannot be used. The message names the cause and the way out.
+    TypeError
+        If there is no such option.
+    Cancelled
+        If `cancel` is set.
+
+    Warns
+    -----
+    Notice
+        If a layer is taken for a mask, and with the report on a guide.
+
+    Examples
+    --------
+    >>> import napari, numpy as np
+    >>> upscaled, difference = upscale_layer(napari.layers.Image(np.ones((4, 5))), 2)
+    >>> upscaled.data.shape, upscaled.scale.tolist()
+    ((8, 10), [0.5, 0.5])
     """
-    snapshot, work = Snapshot.of(layer), checks.check_work(threads, progress, cancel)
-    plan = Plan.make(snapshot, checks.check_model(scale, method, model), **options)
-    lazy = plan.is_large or checks.is_lazy(plan.job.source)
-    upscaled, signed = plan.run(difference, reference, lazy, work)
-    return as_layer(upscaled), as_layer(signed)
+    several = isinstance(layer, list | tuple)
+    sources = [LayerImage(one) for one in (layer if several else [layer])]
+    given = {name: without_layers(value) for name, value in options.items()} | {"scale": scale}
+    work, reference = checks.check_work(threads, progress, cancel), without_layers(reference)
+    check_difference(difference, reference, given.get("guide"))
+    results = run(sources, given, work.part(0, 0.9), keep_lazy=True)
+    for line in notes(results):
+        warnings.warn(line, Notice, stacklevel=2)
+    pairs = [
+        (
+            as_layer(result.layer()),
+            as_layer(result.difference(difference, reference, part)) if difference else None,
+        )
+        for result, part in zip(results, shares(work.part(0.9, 1), len(results)), strict=True)
+    ]
+    return pairs if several else pairs[0]
 
 
-def as_layer(layer: LayerData) -> "Image":
+def as_layer(layer: LayerData) -> Any:
     """A napari layer."""
-    from napari.layers import Image
+    from napari.layers import Layer
 
-    return Image(layer[0], **layer[1])
+    return Layer.create(*layer)
 
 
-@dataclass(frozen=True)
-class Plan:
-    """A job on a layer."""
+def shares(work: Work, count: int) -> list[Work]:
+    """The work in equal parts."""
+    return [work.part(at / count, (at + 1) / count) for at in range(count)]
 
-    snapshot: Snapshot
-    calibration: Calibration
-    job: Job
 
-    @classmethod
-    def make(
-        cls,
-        snapshot: Snapshot,
-        model: Model,
-        axes: Any = None,
-        channel_axis: Any = None,
-        nodata: Any = None,
-        region: Any = None,
-        **options: Any,
-    ) -> "Plan":
-        """Check the options, and estimate the noise."""
-        known, calibration = calibrated(snapshot)
-        added = len(known.meta["scale"]) - len(snapshot.meta["scale"])  # bands moved to the front
-        if added and axes is not None:
-            axes = [axis % (len(known.data.shape) - 1) + 1 for axis in axes]
-        if added and region is not None and len(region) > 2:
-            region = (slice(None), *region[: len(snapshot.meta["scale"])])
-        nodata = calibration.nodata if nodata is None else nodata
-        chosen = roles(calibration, axes, channel_axis, known.data.shape)
-        return cls(
-            known,
-            calibration,
-            make_job(known.data, model, chosen, nodata=nodata, region=region, **options),
+def plan(sources: Sequence[LayerImage], options: dict[str, Any], work: Work) -> list[Result]:
+    """Each layer's result, with any model fitted and no pixel computed."""
+    return run(sources, options, work, compute=False)
+
+
+def run(
+    sources: Sequence[LayerImage],
+    options: dict[str, Any],
+    work: Work,
+    compute: bool = True,
+    keep_lazy: bool = False,
+) -> list[Result]:
+    """Each layer's result. Large ones are not computed, nor with `keep_lazy` those of lazy ones."""
+    groups, found = _together(sources, options), {}
+    for group, part in zip(groups, shares(work, len(groups)), strict=True):
+        chosen = checked_options(group[0], options)
+        image = arranging.stack([one.image for one in group]) if group[1:] else group[0].image
+        fits = chosen.optics or chosen.guide is not None or chosen.isotropic
+        planning = _PLANNING if fits or isinstance(chosen.scale, tuple) else 0.05
+        job = make_job(image, chosen, part.part(0, planning if compute else 1))
+        lazy = not compute or is_large(job, len(sources) // len(group))
+        lazy |= keep_lazy and checks.is_lazy(job.source)
+        pixels = None if lazy else job.compute(part.part(planning, 1))
+        whole = Result(group[0], job, _label(job, chosen), pixels, bool(options.get("explained")))
+        for at, source in enumerate(group):
+            found[source] = _one_channel(whole, source, at) if group[1:] else whole
+    return [found[source] for source in sources]
+
+
+def _together(sources: Sequence[LayerImage], options: dict[str, Any]) -> list[list[LayerImage]]:
+    """The layers in groups that make one job each: the bands of one grid, if there is a guide."""
+    groups: dict[Any, list[LayerImage]] = {}
+    for source in sources:
+        key: Any = source
+        if options.get("guide") is not None and source.image.calibration.names.endswith("YX"):
+            image = source.image
+            if "C" not in image.calibration.names and len(options.get("region") or "YX") == 2:
+                key = arranging.grid_key(image), image.dtype, repr(image.calibration.nodata)
+        groups.setdefault(key, []).append(source)
+    return list(groups.values())
+
+
+def _one_channel(whole: Result, source: LayerImage, at: int) -> Result:
+    assert whole.job.calibration is not None
+    calibration = arranging.of_channel(whole.job.calibration, at)
+    job = replace(OneChannel.of(whole.job, at), calibration=calibration, notes=whole.job.notes)
+    pixels = None if whole.pixels is None else whole.pixels[at]
+    return replace(whole, source=source, job=job, pixels=pixels)
+
+
+def checked_options(source: LayerImage, options: dict[str, Any]) -> Options:
+    """The options for a layer's image, with each layer among them turned into what it means."""
+    given = dict(options)
+    if given.get("rgb") is not None:
+        raise ValueError(
+            "rgb is given, but a layer says for itself whether it is RGB. Leave it out."
         )
+    if isinstance(guide := given.get("guide"), LayerImage | list | tuple):
+        guides = [guide] if isinstance(guide, LayerImage) else guide
+        given["guide"] = [one.image if isinstance(one, LayerImage) else one for one in guides]
+    if isinstance(psf := given.get("optics"), LayerImage):
+        given["optics"] = psf.image
+    chosen = Options.of(given.pop("scale", None), given)
+    if source.bands_moved:
+        count, axes, region = len(source.image.shape) - 1, chosen.axes, chosen.region
+        if axes is not None:
+            rows, columns = (one % (count + 1) + 1 if isinstance(one, int) else one for one in axes)
+            chosen = replace(chosen, axes=(rows, columns))
+        if region is not None and len(region) > 2:
+            chosen = replace(chosen, region=(slice(None), *region[:count]))
+    return chosen
 
-    @property
-    def is_large(self) -> bool:
-        """Whether the result is better left lazy."""
-        size = self.job.nbytes + 4 * math.prod(self.job.shape)
-        return (
-            size > EAGER_BYTES
-            or not checks.fits_in_memory(size)
-            or display.is_wide(self.job.shape, self.job.recipe.axes[:2])
-        )
 
-    def run(self, kind: str, reference: Any, lazy: bool, work: Work) -> tuple[LayerData, LayerData]:
-        """The upscaled and the difference layer."""
-        signed = self._difference(kind, reference)
-        upscaled = self.enlarged("upscaled", lazy, work.part(0, 0.9))
-        block = tuple(
-            n
-            for axis, n in enumerate(default_chunks(self.job))
-            if axis != self.job.recipe.axes.colour
-        )
-        data: Any
-        if lazy:
-            data = from_parts(signed.compute, signed.shape, block, np.float32)
-            sample = signed.compute(display.middle(signed.shape, block), work.quiet())
-        else:
-            data = sample = np.empty(signed.shape, np.float32)
-            for index, part in stream_blocks(
-                signed.of_result(upscaled[0]).compute, data.shape, work.part(0.9, 1), block
-            ):
-                data[index] = part
-        name = "difference" if kind == "detail" else kind
-        return upscaled, self._difference_layer(name, data, display.symmetric_limits(sample), lazy)
+def _label(job: Job, options: Options) -> str:
+    """A short word for what was done."""
+    factors, plane = job.grid.factors, job.axes[:2]
+    depth = max([f for axis, f in enumerate(factors) if axis not in plane], default=1)
+    label = f"x{max(factors[axis] for axis in plane):.3g}"
+    if options.guide is not None:
+        label = "guided"
+    elif depth != 1:
+        label = "iso" if options.isotropic else f"z{depth:.3g}"
+    elif options.optics is not None:
+        label = "deblur"
+    return label if options.method in (None, DEFAULT_METHOD) else f"{label} {options.method}"
 
-    def enlarged(self, kind: str, lazy: bool, work: Work) -> LayerData:
-        """The "upscaled" result, its "preview", or the same by "bicubic"."""
-        job = self.job.bicubic() if kind == "bicubic" else self.job
-        meta = self._meta(kind, self._enlarged_calibration(), job.shape)
-        meta |= {name: self.snapshot.meta[name] for name in _LOOK}
-        if not lazy:
-            return job.compute(work), meta, "image"
-        levels = display.pyramid(
-            to_dask(job), job.recipe.axes[:2], display.lazily(job.source)[job.region]
-        )
-        return display.as_layer_data(levels, meta)
 
-    def _enlarged_calibration(self) -> Calibration:
-        return replace(
-            self.calibration.on(Grid.over(self.job.region, self.job.factors)),
-            nodata=self.job.recipe.nodata,
+def notes(results: Sequence[Result]) -> list[str]:
+    """What the jobs have to tell the user, each line once."""
+    named = len(results) > 1
+    return list(
+        dict.fromkeys(
+            f"{result.source.name}: {line}"
+            if named and not isinstance(result.job, OneChannel)
+            else line
+            for result in results
+            for line in result.job.notes
         )
-
-    def _meta(self, kind: str, calibration: Calibration, shape: tuple[int, ...]) -> dict[str, Any]:
-        job, source = self.job, self.snapshot
-        label = f"x{job.model.scale}" + ("" if kind == "bicubic" else f" {job.model.method}")
-        meta = metadata.overlay(source.meta, job.region, job.factors)
-        meta["name"] = f"{source.meta['name']} {label}" + ("" if kind == "upscaled" else f" {kind}")
-        metadata.remember(
-            meta, calibration, shape, kind=kind, source=source.identity, record=record(job)
-        )
-        return meta
-
-    def _difference(self, kind: str, reference: Any) -> Difference:
-        if kind not in KINDS:
-            raise ValueError(f"Unknown difference {kind!r}. Use one of {', '.join(KINDS)}.")
-        if kind != "error":
-            return Difference(self.job, kind)
-        if reference is None:
-            raise ValueError(
-                "The error needs a reference. Choose a high-resolution layer of the same field."
-            )
-        if hasattr(reference, "as_layer_data_tuple"):
-            reference = Snapshot.of(reference)
-        data = (
-            calibrated(reference)[0].data
-            if isinstance(reference, Snapshot)
-            else checks.check_image(reference)
-        )
-        wanted = tuple(np.multiply(self.job.source.shape, self.job.factors).tolist())
-        if tuple(data.shape) != wanted:
-            raise ValueError(
-                f"The reference has shape {tuple(data.shape)}. Choose one of shape {wanted}."
-            )
-        return Difference(self.job, kind, data)
-
-    def _difference_layer(
-        self, name: str, data: Any, limits: tuple[float, float], lazy: bool
-    ) -> LayerData:
-        colour, calibration = self.job.recipe.axes.colour, self._enlarged_calibration()
-        signed = replace(
-            calibration,
-            axes=tuple(axis for at, axis in enumerate(calibration.axes) if at != colour),
-            channels=tuple(
-                channel.for_differences() for channel in calibration.channels if colour is None
-            ),
-            nodata=None if calibration.nodata is None and not calibration.masked else math.nan,
-            masked=False,
-            inverted=False,
-        )
-        meta = self._meta(name, signed, data.shape)
-        if len(data.shape) > len(meta["scale"]):  # bands that are shown as colour
-            data = data.mean(axis=-1)
-            meta = self._meta(name, replace(signed, axes=signed.axes[:-1], channels=()), data.shape)
-        meta |= {"rgb": False, "colormap": "PiYG", "contrast_limits": limits, "visible": False}
-        if not lazy:
-            return data, meta, "image"
-        axes = tuple(
-            axis - (colour is not None and axis > colour) for axis in self.job.recipe.axes[:2]
-        )
-        return display.as_layer_data(
-            display.pyramid(data, axes, display.zeros_under(data, axes, self.job.model.scale)), meta
-        )
+    )

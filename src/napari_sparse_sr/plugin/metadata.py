@@ -1,119 +1,116 @@
-"""Calibration to and from a layer's state: the `meta` of napari's layer data tuples."""
+"""What a layer carries in its metadata, so that it can become a calibrated image again."""
 
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.calibration import Axis, Calibration, Channel
-from ..io.units import unit_name
+from ..core.calibration import Calibration, Channel
+from ..core.image import Image
+from . import placement
+from .placement import State
 
 KEY = "sparse_sr"  # in a layer's metadata
 MODEL_KEY = "sparse_sr_model"
-LayerData = tuple[Any, dict[str, Any], str]
+LayerData = tuple[Any, State, str]
+
+LOOK = ("colormap", "blending", "contrast_limits", "gamma", "opacity", "interpolation2d")
+_REMEMBERED = ("scale", "translate", "rotate", "shear", "affine", "units", "name")
 
 
-def finest(data: Any, meta: dict[str, Any]) -> Any:
-    """A layer's pixels at full resolution."""
-    return data[0] if meta.get("multiscale") or isinstance(data, list) else data
+class Origin(NamedTuple):
+    """What was known of a layer when this plugin made it."""
+
+    calibration: Calibration
+    shape: tuple[int, ...]
+    state: State  # its place, name and colour then; a change since is the user's edit
+    record: dict[str, Any]
+    files: tuple[Path, ...] = ()
+    kind: str | None = None  # such as "upscaled" or "difference"; `None` if it was only opened
+    source: Any = None  # the `unique_id` of the layer that it was made from
 
 
-def remember(
-    meta: dict[str, Any], calibration: Calibration, shape: tuple[int, ...], **others: Any
-) -> None:
-    """Keep a calibration in `meta`, with the transform that the layer had when it was true."""
-    kept = {"calibration": calibration, "shape": tuple(shape), "placed": _placement(meta), **others}
-    geo = calibration.geo
+def origin_of(metadata: dict[str, Any]) -> Origin | None:
+    """A layer's origin, if this plugin made it."""
+    return metadata.get(KEY)
+
+
+def kind_of(metadata: dict[str, Any]) -> str | None:
+    """What this plugin computed a layer as, if it did."""
+    return (origin := origin_of(metadata)) and origin.kind
+
+
+def remember(state: State, image: Image, kind: str | None = None, source: Any = None) -> State:
+    """The state with the image's calibration in its metadata."""
+    then = {name: state[name] for name in _REMEMBERED if name in state} | {"colour": _colour(state)}
+    calibration, geo = image.calibration, image.calibration.geo
     plain = {
         "crs": geo and geo.crs,
         "transform": geo and geo.transform,
         "nodata": calibration.nodata,
     }
-    meta["metadata"] = {
-        KEY: kept,
-        **{name: value for name, value in plain.items() if value is not None},
-    }
+    origin = Origin(calibration, image.shape, then, image.record, image.files, kind, source)
+    known = {name: value for name, value in plain.items() if value is not None}
+    return state | {"metadata": {KEY: origin, **known}}
 
 
-def _placement(meta: dict[str, Any]) -> list[tuple]:
-    count = len(meta.get("scale", ()))
-    units = map(unit_name, meta.get("units") or [None] * count)
-    return list(
-        zip(
-            map(float, meta.get("scale", ())),
-            units,
-            map(float, meta.get("translate", [0] * count)),
-            strict=True,
-        )
-    )
+def recall(data: Any, state: State, on_file: Image | None = None) -> Image:
+    """A layer's pixels with what it carries or its file says, and with the user's edits."""
+    origin, shape = origin_of(state.get("metadata", {})), tuple(data.shape)
+    if origin is not None and origin.shape == shape:
+        image, then = Image(data, origin.calibration, (), origin.record, origin.files), origin.state
+    elif on_file is not None:
+        image, then = replace(on_file, data=data, levels=()), {"colour": "FFFFFF"}
+        then["name"] = state.get("name") if image.channels[0].name else None
+    else:
+        count = len(shape) - bool(state.get("rgb"))
+        names = _guess_names(state, count) + "S" * (len(shape) - count)
+        image, then = Image(data, Calibration.plain(names)), {"colour": "FFFFFF"}
+    calibration = placement.moved(image.calibration, then, state)
+    if image.size("C") == image.size("S") == 1:
+        calibration = replace(calibration, channels=(_edited(image.channels[0], then, state),))
+    return replace(image, calibration=calibration)
 
 
-def _guess_names(meta: dict[str, Any], count: int) -> str:
+def _edited(channel: Channel, then: State, now: State) -> Channel:
+    """A channel with the name, the colour and the display range that its layer has been given."""
+    name = now.get("name")
+    # napari numbers a name that is taken, as in "nuclei [1]".
+    if name and then.get("name") not in (name, name.rpartition(" [")[0]):
+        channel = channel._replace(name=name)
+    if (colour := _colour(now)) not in (None, then["colour"]):
+        channel = channel._replace(colour=colour)
+    if (limits := now.get("contrast_limits")) is not None:
+        channel = channel._replace(limits=(float(limits[0]), float(limits[1])))
+    return channel
+
+
+def _colour(state: State) -> str | None:
+    """RRGGBB, if the layer's colormap runs from black to one colour."""
+    from napari.utils.colormaps import ensure_colormap
+
+    colormap = state.get("colormap", "gray")
+    if isinstance(colormap, dict):
+        colours = colormap["colors"]
+    elif isinstance(colormap, str):
+        colours = ensure_colormap(colormap).colors
+    else:  # that of labels
+        return None
+    colours = np.asarray(colours)[:, :3]
+    if not np.allclose(colours, np.linspace(0, colours[-1], len(colours)), atol=0.01):
+        return None
+    return bytes(np.rint(255 * colours[-1]).astype(np.uint8)).hex().upper()
+
+
+def _guess_names(state: State, count: int) -> str:
     """Axis labels that name an axis, or else z and time before the plane."""
     known = {"t": "T", "time": "T", "z": "Z", "c": "C", "channel": "C", "band": "C"}
     labels = [
-        known.get(str(label).lower()) for label in (meta.get("axis_labels") or [""] * count)[:-2]
+        known.get(str(label).lower()) for label in (state.get("axis_labels") or [""] * count)[:-2]
     ]
     names = ""
     for at, label in reversed(list(enumerate(labels))):
         free = [name for name in "ZTC" if name not in names and name not in labels[:at]]
         names = (label if label and label not in names else [*free, "Q"][0]) + names
     return f"{names}YX"
-
-
-def recall(
-    shape: tuple[int, ...], meta: dict[str, Any], on_file: Calibration | None = None
-) -> Calibration:
-    """A layer's calibration: what it carries or its file says, unless it has since been moved."""
-    count = len(shape) - bool(meta.get("rgb"))
-    placed = _placement(meta) or [(1.0, None, 0.0)] * count
-    kept = meta.get("metadata", {}).get(KEY, {})
-    if kept.get("shape") == tuple(shape):
-        calibration, before = kept["calibration"], kept["placed"]
-    else:
-        names = _guess_names(meta, count) + "S" * (len(shape) - count)
-        plain = Calibration.plain(
-            names, channels=() if "C" in names else (Channel(meta.get("name")),)
-        )
-        calibration, before = on_file or plain, [(1.0, None, 0.0)] * count
-    axes = list(calibration.axes)
-    for at, (now, then) in enumerate(zip(placed, before, strict=True)):
-        if now != then:
-            axes[at] = Axis(axes[at].name, abs(now[0]), now[1], now[2])
-    return replace(calibration, axes=tuple(axes))
-
-
-def placement(axes: list[Axis]) -> dict[str, Any]:
-    """The layer arguments that place these axes."""
-    import pint
-
-    registry = pint.get_application_registry()
-    return {
-        "scale": [axis.step for axis in axes],
-        "translate": [axis.start for axis in axes],
-        "units": [
-            axis.unit
-            if axis.unit and axis.unit.isidentifier() and axis.unit in registry
-            else "pixel"
-            for axis in axes
-        ],
-        "axis_labels": [axis.name.lower() for axis in axes],
-    }
-
-
-def overlay(
-    meta: dict[str, Any], region: tuple[slice, ...], factors: tuple[int, ...]
-) -> dict[str, Any]:
-    """The layer arguments that lay an enlarged region exactly over its source."""
-    from napari.utils.transforms import Affine
-
-    count = len(meta["scale"])
-    factor, first = np.array(factors[:count]), np.array([part.start for part in region[:count]])
-    linear = Affine(
-        scale=meta["scale"], rotate=np.array(meta["rotate"]), shear=meta["shear"], ndim=count
-    ).linear_matrix
-    return {
-        "scale": np.array(meta["scale"]) / factor,
-        "translate": meta["translate"] + linear @ (first + (1 / factor - 1) / 2),
-        **{name: meta[name] for name in ("rotate", "shear", "affine", "units", "axis_labels")},
-    }

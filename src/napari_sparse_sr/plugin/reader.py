@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ..core.calibration import Channel
 from ..core.image import Image
-from ..engine.survey import read_all, spread_windows
+from ..engine.windows import read_all, spread_windows
 from ..imaging.gaps import with_nan
-from ..io.images import read_image
+from ..io.images import SeveralImages, read_image, stem
 from ..io.model_file import SUFFIX, load
 from ..methods.model import Model
-from . import display, metadata
+from . import arranging, display, metadata, placement
 from .metadata import LayerData
+from .placement import State
 
-_MOST_LAYERS = 8  # more channels than this stay one stack
+_MOST_LAYERS = 8  # more channels than this stay one stack, and more series must be chosen from
+_WHOLE = 2048  # the widest plane that is shown without its stored pyramid
 _COLOURS = ("00FF00", "FF00FF", "00FFFF", "FFFF00", "FF0000", "0000FF")
 _NAMED = {
     "FFFFFF": "gray",
@@ -33,17 +34,34 @@ _NAMED = {
 
 def get_reader(path: str | list[str]) -> Callable[[Any], list[LayerData]] | None:
     """napari's reader hook. Stacking several files is left to other readers."""
-    return None if isinstance(path, list) and len(path) > 1 else read_layers
+    return None if isinstance(path, list) and len(path) > 1 else _read_every_series
 
 
-def read_layers(path: Any, series: int | None = None) -> list[LayerData]:
-    """A model as a mosaic of its atoms, or an image as one layer a channel."""
+def _read_every_series(path: Any) -> list[LayerData]:
+    try:
+        return read_layers(path)
+    except SeveralImages as several:
+        if len(several.names) > _MOST_LAYERS:
+            raise ValueError(
+                f"The file holds {len(several.names)} images. "
+                "Choose one with the Open button of Plugins > Enlarge."
+            ) from None
+        return [
+            (data, state | {"visible": state.get("visible", True) and series == 0}, kind)
+            for series, name in enumerate(several.names)
+            for data, state, kind in read_layers(path, series, name)
+        ]
+
+
+def read_layers(path: Any, series: int | None = None, title: str = "") -> list[LayerData]:
+    """A model as a mosaic of its atoms, or an image as one layer a channel.
+
+    `title`, the name of the series, follows the file's in the layers' names.
+    """
     path = Path(path[0] if isinstance(path, list) else path)
     if path.suffix.lower() == SUFFIX:
         return [model_layer(load(path), path)]
-    return image_layers(
-        read_image(path, series), path.stem.removesuffix(".ome").removesuffix(".geo")
-    )
+    return image_layers(read_image(path, series), f"{stem(path)} {title}".strip())
 
 
 def mosaic(model: Model, most: int = 4096) -> np.ndarray:
@@ -68,63 +86,58 @@ def model_layer(model: Model, path: Path) -> LayerData:
 
 
 def image_layers(image: Image, name: str) -> list[LayerData]:
-    """Layers with the image's pixel size, channel names and colours."""
-    data, calibration = image
-    if not isinstance(image.data, np.ndarray):
-        data = display.lazily(data)
-    axes, names = list(calibration.axes), calibration.names
-    if "S" in names:
-        data = np.moveaxis(data, names.index("S"), -1)
-        axes.append(axes.pop(names.index("S")))
-        data = (
-            data[..., [0, 0, 0, 1]] if data.shape[-1] == 2 else data
-        )  # napari has no grey and alpha
-    if "C" in names:
-        data = np.moveaxis(data, axes.index(calibration.axis("C")), 0)
-        axes.insert(0, axes.pop(axes.index(calibration.axis("C"))))
-    if "C" not in names or len(data) > _MOST_LAYERS:
-        return [_layer(Image(data, replace(calibration, axes=tuple(axes))), {"name": name})]
-    layers = []
-    channels = (
-        calibration.channels if len(calibration.channels) == len(data) else (Channel(),) * len(data)
-    )
-    in_colour = any(channel.colour for channel in channels)
-    for at, channel in enumerate(channels):
-        colour = (
-            channel.colour
-            or ("FFFFFF" if in_colour or calibration.geo else _COLOURS[at % len(_COLOURS)])
-        ).upper()
+    """Layers with the image's place, pixel size, channel names, colours and display ranges."""
+    image = arranging.as_shown(image)
+    if image.size("S") == 2:  # napari has no grey and alpha
+        image = replace(image, data=display.lazily(image.data)[..., [0, 0, 0, 1]], levels=())
+    if "C" not in image.calibration.names or image.size("C") > _MOST_LAYERS:
+        colour = image.channels[0].colour if image.size("C") == image.size("S") == 1 else None
+        return [_layer(image, {"name": name, "colormap": _colormap(colour or "FFFFFF")})]
+    layers, is_map = [], image.calibration.geo is not None
+    in_colour = any(channel.colour for channel in image.channels)
+    for at, one in enumerate(arranging.split(image)):
+        (channel,) = one.channels
+        grey = in_colour or is_map or image.size("C") == 1
         look = {
             "name": f"{name} {channel.name or at + 1}",
-            "colormap": _NAMED.get(colour, f"#{colour}"),
+            "colormap": _colormap(channel.colour or ("FFFFFF" if grey else _COLOURS[at % 6])),
             "blending": "additive",
-            "visible": bool(channel.colour) if in_colour else at == 0 or not calibration.geo,
+            "visible": bool(channel.colour) if in_colour else at == 0 or not is_map,
         }
-        layers.append(
-            _layer(
-                Image(data[at], replace(calibration, axes=tuple(axes[1:]), channels=(channel,))),
-                look,
-            )
-        )
+        layers.append(_layer(one, look))
     return layers
 
 
-def _layer(image: Image, look: dict[str, Any]) -> LayerData:
-    data, calibration = image
-    rgb = "S" in calibration.names
-    meta = (
-        look
-        | metadata.placement([axis for axis in calibration.axes if axis.name != "S"])
-        | {"rgb": rgb}
-    )
+def _colormap(colour: str) -> str:
+    return _NAMED.get(colour.upper(), f"#{colour}")
+
+
+def _layer(image: Image, look: State) -> LayerData:
+    calibration, plane, kind = image.calibration, image.axes[:2], "image"
+    state = look | placement.place(calibration)
+    if calibration.classes == (True,) and image.dtype.kind in "iub":
+        kind = "labels"
+        state = {name: state[name] for name in state if name not in ("colormap", "blending")}
+    else:
+        state["rgb"] = "S" in calibration.names
+        if not (state["rgb"] and image.dtype == np.uint8):
+            state["contrast_limits"] = _display_range(image)
+        if calibration.inverted:
+            state["colormap"] = "gray_r"
+    state = metadata.remember(state, image)
+    if display.is_wide(image.shape, plane, _WHOLE if image.levels else display.TEXTURE):
+        levels = display.pyramid([image.data, *image.levels], plane)
+    else:
+        levels = [image.data if isinstance(image.data, np.ndarray) else display.lazily(image.data)]
+    return display.as_layer_data(levels, state, kind)
+
+
+def _display_range(image: Image) -> tuple[float, float]:
+    """The file's own, or else one from a sample of the coarsest stored level."""
+    stated = [channel.limits for channel in image.channels if channel.limits]
+    if stated and (low := min(ends[0] for ends in stated)) < (high := max(e[1] for e in stated)):
+        return low, high
+    data = (image.data, *image.levels)[-1]
     sample = read_all(data, spread_windows(data.shape, image.axes, (256, 256), 16))
-    if not (rgb and data.dtype == np.uint8):
-        meta["contrast_limits"] = display.contrast_limits(
-            np.array([with_nan(p, calibration.nodata) for p in sample])
-        )
-    if calibration.inverted:
-        meta["colormap"] = "gray_r"
-    metadata.remember(meta, calibration, data.shape)
-    if display.is_wide(data.shape, image.axes[:2]):
-        return display.as_layer_data(display.pyramid(display.lazily(data), image.axes[:2]), meta)
-    return data, meta, "image"
+    nodata = image.calibration.nodata
+    return display.contrast_limits(np.array([with_nan(part, nodata) for part in sample]))

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.calibration import Axis, Calibration, Channel, Georeference
+from ..core.calibration import Axis, Calibration, Channel, Georeference, Objective
+from ..core.grid import Grid
 from ..core.image import Image
 from .metadata import LayerData
 
@@ -68,6 +69,51 @@ def fields_image(size: int = 256) -> Image:
         Channel("infrared"),
     )
     return Image(data, Calibration((Axis("C"), *ground_axes(geo)), "geotiff", channels, 0, geo=geo))
+
+
+def stack_image(size: int = 128) -> Image:
+    """Generated hollow vesicles and puncta, as a widefield microscope records them in z."""
+    from scipy.ndimage import gaussian_filter
+
+    from ..imaging.optics import Optics
+
+    rng, shape = np.random.default_rng(2), (size // 2, size, size)
+    scene, places = 100.0 * (rng.random(shape) < 4e-5), np.ogrid[tuple(map(slice, shape))]
+    for centre in rng.random((size**3 // 100_000 + 2, 3)) * shape:
+        distance = np.sqrt(sum((along - at) ** 2 for along, at in zip(places, centre, strict=True)))
+        scene += 3 * np.exp(-((distance - rng.uniform(7, 14)) ** 2))
+    optics = Optics.from_microscope(1.4, 0.52, 0.08, z_step=0.24, refractive_index=1.515)
+    sigmas = 3 * optics.axial_sigma, optics.psf_sigma, optics.psf_sigma
+    data = rng.poisson(100 + 1500 * gaussian_filter(scene, sigmas)[1::3]).astype(np.uint16)
+    steps = {"Z": 0.24, "Y": 0.08, "X": 0.08}
+    axes = tuple(Axis(name, step, "micrometer", step / 2) for name, step in steps.items())
+    channels = (Channel("membranes", "00FF00", emission=520),)
+    return Image(data, Calibration(axes, "ome-tiff", channels, objective=Objective(1.4, 1.515)))
+
+
+def bands_images(size: int = 256) -> tuple[Image, Image]:
+    """The generated fields: red, green and blue at 10 m, and infrared at 20 m."""
+    scene = fields_image(size)
+    infrared = np.ma.masked_equal(scene.data[3:], 0).reshape(1, size // 2, 2, size // 2, 2)
+    coarse = infrared.mean(axis=(2, 4)).round().filled(0).astype(np.uint16)
+    return scene.bands([0, 1, 2]), scene.bands([3]).on(
+        Grid.of((1, size, size), (1, 0.5, 0.5)), coarse
+    )
+
+
+def stack() -> list[LayerData]:
+    """A stack to deblur, or to make isotropic."""
+    from .reader import image_layers
+
+    return image_layers(stack_image(), "generated stack")
+
+
+def bands() -> list[LayerData]:
+    """A coarse band, and sharp ones to guide it."""
+    from .reader import image_layers
+
+    sharp, coarse = bands_images()
+    return image_layers(sharp, "10 m") + image_layers(coarse, "20 m")
 
 
 def cells() -> list[LayerData]:

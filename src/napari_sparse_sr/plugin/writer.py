@@ -1,89 +1,115 @@
 """Saving layers with their calibration. napari asks before it replaces the file that it names."""
 
 import itertools
+import warnings
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..api.checks import check_image
-from ..core.calibration import Axis, Calibration, Channel, Output
+from ..core.errors import Notice
+from ..core.image import Image
 from ..core.work import Work
-from ..engine.stream import stream_blocks
-from ..engine.survey import read_all
-from ..io.images import check_output, output_format, write_image
-from . import metadata
+from ..io.images import check_output, stem, write_image
+from . import arranging, metadata, placement
 from .metadata import LayerData
+from .source import as_image
+
+_PICTURES = (None, "upscaled")  # kinds of layer that may share a file; others are differences
 
 
-def write_model(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
+def write_model(path: str, layers: list[LayerData]) -> list[str]:
     """Save the model behind a mosaic of atoms."""
-    model = meta.get("metadata", {}).get(metadata.MODEL_KEY)
-    if model is None:
+    state = layers[0][1]
+    model = state.get("metadata", {}).get(metadata.MODEL_KEY)
+    if model is None or len(layers) > 1:
         raise ValueError(
-            f"{meta.get('name')} is not a model. "
-            "Select a layer that was opened from a .srdict file."
+            f"{state.get('name')} is not a model. "
+            "Select only a layer that was opened from a .srdict file."
         )
     model.save(path, overwrite=True)
     return [path]
 
 
 def write_images(path: str, layers: list[LayerData], work: Work | None = None) -> list[str]:
-    """Layers of one kind and grid become one file's channels; others get a file each beside it."""
-    work, first = work or Work(), Path(path)
-    groups = sorted(_group(layers).items(), key=lambda item: item[0][0] != "upscaled")
-    planned: dict[Path, tuple[Output, str]] = {}
-    for at, ((kind, *_), members) in enumerate(groups):
-        target = _free_name(first, kind or "image", planned) if planned else first
-        output = _output(members, work.part(at / len(groups), (at + 1) / len(groups)))
-        planned[target] = output, output_format(target, output.calibration.flavour)
-        check_output(target, *planned[target], overwrite=target == first)
-    for target, (output, kind) in planned.items():
-        write_image(target, output, kind, target == first, work)
-    return list(map(str, planned))
+    """Layers on one grid become one file's channels; others get a file each beside it."""
+    _check_not_shown(Path(path))
+    return save_images(Path(path), list(map(saved_image, layers)), work or Work())[0]
+
+
+def saved_image(layer: LayerData, path: Path | None = None) -> tuple[Image, str | None]:
+    """A layer's image as it is to be saved, and what this plugin made it as."""
+    image, state = as_image(layer, path)
+    count = len(image.shape) - bool(state.get("rgb"))
+    if image.calibration.geo is None and placement.is_turned(state, count):
+        warnings.warn(
+            f"{state.get('name')} is rotated, sheared or mirrored, which the file cannot record. "
+            "Its pixels and their size are saved as they are.",
+            Notice,
+            stacklevel=2,
+        )
+    kind = metadata.kind_of(state.get("metadata", {}))
+    # A layer may go back into its own file. A result must not replace what it was made from.
+    return image if kind else replace(image, files=()), kind
+
+
+def _check_not_shown(path: Path) -> None:
+    """Refuse to replace a file that another plugin's layer still reads from."""
+    import napari
+
+    for layer in getattr(napari.current_viewer(), "layers", ()):
+        lazy = layer.multiscale or not isinstance(layer.data, np.ndarray)
+        if lazy and layer.source.path and Path(layer.source.path).resolve() == path.resolve():
+            raise ValueError(f"The layer {layer.name} reads from {path.name}. Choose another name.")
+
+
+def save_images(
+    path: Path, images: Sequence[tuple[Image, str | None]], work: Work
+) -> tuple[list[str], list[str]]:
+    """Write images, each with its kind, to `path` and to as few files beside it as it takes.
+
+    Returns the files, and a line for each thing that they could not keep.
+    """
+    planned: dict[Path, Image] = {}
+    losses = []
+    for label, members in _groups(images):
+        target = _free_name(path, label, planned) if planned else path
+        planned[target] = arranging.stack(members, lazy=True) if members[1:] else members[0]
+        losses += check_output(target, planned[target], overwrite=target == path)
+    for at, (target, image) in enumerate(planned.items()):
+        part = work.part(at / len(planned), (at + 1) / len(planned))
+        write_image(target, image, overwrite=target == path, work=part)
+    return list(map(str, planned)), losses
 
 
 def _free_name(path: Path, label: str, taken: Any) -> Path:
-    stem = path.stem.removesuffix(".ome").removesuffix(".geo")
+    start = stem(path)
     names = (
-        f"{stem}-{label}{f'-{n}' if n > 1 else ''}{path.name[len(stem) :]}"
+        f"{start}-{label}{f'-{n}' if n > 1 else ''}{path.name[len(start) :]}"
         for n in itertools.count(1)
     )
     return next(one for one in map(path.with_name, names) if not one.exists() and one not in taken)
 
 
-def _group(layers: list[LayerData]) -> dict[tuple, list[tuple[Any, Calibration, dict]]]:
-    groups: dict[tuple, list[tuple[Any, Calibration, dict]]] = {}
-    for at, (data, meta, _) in enumerate(layers):
-        data = check_image(metadata.finest(data, meta))
-        calibration = metadata.recall(data.shape, meta)
-        kept = meta.get("metadata", {}).get(metadata.KEY, {})
-        alone = at if set("CS") & set(calibration.names) else None
-        grid = repr((calibration.axes, calibration.geo, calibration.nodata))
-        key = kept.get("kind"), tuple(data.shape), data.dtype, grid, alone
-        groups.setdefault(key, []).append((data, calibration, kept.get("record", {})))
-    return groups
-
-
-def _output(members: list[tuple[Any, Calibration, dict]], work: Work) -> Output:
-    arrays, calibrations, records = zip(*members, strict=True)
-    calibration, shape, record = calibrations[0], tuple(arrays[0].shape), records[0]
-    if len(arrays) > 1:
-        channels = tuple((one.channels or (Channel(),))[0] for one in calibrations)
-        calibration = replace(calibration, axes=(Axis("C"), *calibration.axes), channels=channels)
-        shape, record = (len(arrays), *shape), {"channels": records}
-
-    def read(index: tuple[slice, ...], _: Work) -> np.ndarray:
-        if len(arrays) == 1:
-            return read_all(arrays[0], [index])[0]
-        parts = [read_all(array, [index[1:]])[0] for array in arrays[index[0]]]
-        return np.ma.stack(parts) if calibration.masked else np.stack(parts)
-
-    calibration = replace(
-        calibration, masked=calibration.masked or isinstance(arrays[0], np.ma.MaskedArray)
-    )
-    return Output(
-        shape, arrays[0].dtype, calibration, record, partial(stream_blocks, read, shape, work)
-    )
+def _groups(images: Sequence[tuple[Image, str | None]]) -> list[tuple[str, list[Image]]]:
+    """The images that can share a file, with a word for it. Results come first."""
+    measured = {image.dtype for image, _ in images if not all(image.calibration.classes or [False])}
+    groups: dict[tuple, list[tuple[Image, str | None]]] = {}
+    seen: Counter[tuple] = Counter()
+    for at, (image, kind) in enumerate(images):
+        key = (
+            None if kind in _PICTURES else kind,
+            arranging.grid_key(image),
+            repr(image.calibration.nodata),
+            at if image.size("S") > 1 else None,
+            None if image.dtype in measured else image.dtype,  # labels keep their own type
+        )
+        # A channel that comes twice, as a layer and its deblurred result do, goes to two files.
+        names = tuple(channel.name or at for channel in image.channels)
+        seen[key, names] += 1
+        groups.setdefault((key, seen[key, names]), []).append((image, kind))
+    ordered = sorted(groups.values(), key=lambda group: all(k != "upscaled" for _, k in group))
+    return [(group[0][1] or "image", [image for image, _ in group]) for group in ordered]

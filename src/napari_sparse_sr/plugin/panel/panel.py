@@ -1,301 +1,272 @@
-"""The panel: what its buttons do."""
+"""The panel: its layout, and how its forms work together."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import math
 from functools import partial
 from typing import Any
 
 import napari
 from magicgui.widgets import Container
-from qtpy.QtWidgets import QApplication
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QButtonGroup, QFrame, QGridLayout, QPushButton, QScrollArea, QWidget
 
-from ...core.work import Progress
-from ...methods import METHODS
-from ..metadata import KEY, MODEL_KEY, LayerData
-from ..snapshot import Snapshot
-from . import viewing
-from .controls import Controls
-from .parts import show_picture
+from ..metadata import KEY, LayerData
+from ..source import LayerImage
+from . import dialogs, viewing
+from .calls import Call
+from .inputs import LayerChoice
+from .model_form import ModelForm
+from .options_form import OptionsForm
+from .outlook import Outlook
+from .parts import column, folded, form, row, sentence, tell, tick
 from .preview import Preview
-from .run_form import RunForm
-from .state import Library, Settings, Target
-from .tasks import Worker, collector_paused, explain
+from .result_form import ResultForm
+from .runner import Runner
+from .tasks import Deblur, Enlarge, Guided, Isotropic, Task
 from .train_form import TrainForm
 from .watcher import Watcher
+from .worker import Worker, actions
 
 
 class Panel(Container):
-    """Enlarges the selected layers, and trains and checks models."""
+    """Enlarges, deblurs, makes isotropic or sharpens the chosen layers, and trains models."""
 
-    @collector_paused()
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__(labels=False)
-        self.viewer, self.library = viewer, Library()
-        self.form, self.training = RunForm(viewer, self.library), TrainForm(viewer)
-        self.worker, self._warmer, self._measurer = (Worker(self.native) for _ in range(3))
-        self.preview = Preview(self.native, viewer, self.library, self._preview_request)
-        self._speeds: dict[tuple, float] = {}
-        self._last: tuple[Settings, list[Target]] | None = None
-        self._results: list[Any] = []
-        self._measured: Any = None
-        self.controls = Controls(self.form, self.training)
-        self.status, self.margins = self.controls.status, (0, 0, 0, 0)
-        self.native.layout().addWidget(self.controls.scroll)
+        # napari's proxy wraps each layer anew, so that no layer would be the one seen before.
+        viewer = getattr(viewer, "__wrapped__", viewer)
+        self.viewer, self.margins = viewer, (0, 0, 0, 0)
+        runner = self.runner = Runner(self.native)
+        self.inputs, self.more = LayerChoice(viewer), OptionsForm(viewer)
+        self.enlarge, self.deblur = Enlarge(viewer, self._edited), Deblur(viewer, self._edited)
+        self.isotropic, self.guided = Isotropic(viewer, self._edited), Guided(viewer, self._edited)
+        self.task: Task = self.enlarge
+        self.models = ModelForm(viewer, runner, self._whole_scale, self._model_changed)
+        self.training = TrainForm(viewer, runner, self.models, self.layers)
+        self.last = ResultForm(self.native, viewer, runner)
+        self.outlook, self.advice = Outlook(self.native), sentence()
+        self.preview = Preview(self.native, viewer, self._preview_request)
+        self.live = tick("Preview", "Show the result for what is on screen, as you pan and slide.")
+        self.open_button = runner.button(
+            "Open...",
+            "Open files with their pixel size and channels. For OME-Zarr, pick its zarr.json.",
+            self._ask_to_open,
+        )
+        self.run_button = runner.button("Run", "Add the result as new layers.", self.run)
+        self.check_button = runner.button(
+            "Check",
+            "Say how much this run changes each channel, and what might do more.",
+            self.check,
+        )
+        self.file_button = runner.button(
+            "Run to file...", "Write the result without holding it in memory.", self._ask_to_write
+        )
+        self.reader = Worker(self.native)
+        self._layers: list[Any] = []
+        self._read: Any = None
+        self._lay_out()
         self._connect()
-        self.form.refresh()
-        self._enable()
+
+    def _lay_out(self) -> None:
+        tasks = self.enlarge, self.deblur, self.isotropic, self.guided
+        self.pages = {task: QPushButton(task.title) for task in tasks}
+        self.train_button = QPushButton("Train...")
+        self.train_button.setToolTip("Train a dictionary of this method on your own images.")
+        grid, group = QGridLayout(choices := QWidget()), QButtonGroup(self.native)
+        grid.setContentsMargins(0, 0, 0, 0)
+        for at, (task, button) in enumerate(self.pages.items()):
+            grid.addWidget(button, *divmod(at, 2))
+            button.setToolTip(task.purpose)
+            button.clicked.connect(partial(self._clicked, task))
+        for button in (*self.pages.values(), self.train_button):
+            button.setCheckable(True)
+            group.addButton(button)
+        files = row(self.models.load_button, self.models.save_button)
+        files.native.layout().insertWidget(0, self.train_button)
+        self._running = column(
+            self.outlook.label, row(self.run_button, self.check_button, self.live)
+        )
+        self.section = folded("More options", self.more.fields.native, self.file_button.native)
+        self._after = column(self.last, self.section)
+        content: Any = column(
+            self.open_button,
+            form(self.inputs.chooser),
+            self.advice,
+            choices,
+            *tasks,
+            self.training,
+            self.models.fields,
+            files,
+            self.models.score,
+            self._running,
+            self.training.outcome,
+            self.runner.progress,
+            self.runner.status,
+            self._after,
+        )
+        content.layout().setContentsMargins(4, 4, 4, 4)
+        content.layout().addStretch()
+        self.scroll = QScrollArea()
+        self.scroll.setWidgetResizable(True)
+        self.scroll.setFrameShape(QFrame.Shape.NoFrame)
+        self.scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.scroll.setWidget(content)
+        self.scroll.setMinimumWidth(330)
+        self.native.layout().addWidget(self.scroll)
+        self.pages[self.task].setChecked(True)
+        self._show_page()
 
     def _connect(self) -> None:
-        self.worker.progressed.connect(self._progressed)
-        self.worker.ended.connect(self._enable)
-        for worker in (self.worker, self.preview.worker, self._warmer):
-            worker.failed.connect(self._failed)
-        for text, button in self.controls.buttons.items():
-            button.changed.connect(partial(self._clicked, text))
-        self.controls.live.changed.connect(self.preview.enable)
-        self.form.layer.changed.connect(lambda layer: viewing.reselect(self.viewer, [layer]))
-        self.form.model.changed.connect(lambda path: self.load_model(path) if path else None)
-        for box in (self.form.scale, self.form.method):
-            box.changed.connect(self._drop_unsuited_model)
-        for container in (self.form.first, self.form.options):
-            container.changed.connect(self._refresh)
+        self.train_button.clicked.connect(self._show_page)
+        self.live.changed.connect(self.preview.enable)
+        self.preview.worker.progressed.connect(self.outlook.show_progress)
+        for worker in (self.preview.worker, self.reader):
+            worker.failed.connect(self.runner.fail)
+        for field in (self.inputs.chooser, self.models.method, self.more.fields):
+            field.changed.connect(lambda *_: self._refresh())
         self._watcher = Watcher(self.native, self.viewer.layers, self._layers_changed, self._closed)
 
-    def _clicked(self, text: str, *_: Any) -> None:
-        actions: dict[str, Callable[..., None]] = {
-            "Open calibrated...": self.open_calibrated,
-            "Load model...": self.load_model,
-            "Save model...": self.save_model,
-            "Run": self.run,
-            "Cancel": self.cancel,
-            "Show bicubic": self.flip,
-            "Check": self.check,
-            "Run to file...": self.run_to_file,
-            "Copy as Python": self.copy_script,
-            "Train": self.train,
-        }
-        try:
-            if (arguments := self.controls.ask(text)) is not None:
-                actions[text](*arguments)
-        except Exception as error:
-            self._failed(explain(error))
-
     def _closed(self) -> None:
-        self.worker.cancel()
-        self.controls.live.value = False
+        self.runner.worker.cancel()
+        self.outlook.stop()
+        self.live.value = False
+        self.last.close_views()
 
-    def _failed(self, message: str) -> None:
-        self.status.value = f"Error: {message}"
+    def _clicked(self, task: Task, *_: Any) -> None:
+        self.task = task
+        self._show_page()
+        task.adopt(None)
+        self._edited()
 
-    def _start(self, text: str, then: Callable[[Any], Any], action: str, *arguments: Any) -> None:
-        self.status.value, self.controls.bar.value = text, 0
-        self.worker.start(then, action, *arguments)
-        self._enable()
+    def _show_page(self, *_: Any) -> None:
+        training = self.train_button.isChecked()
+        for task in self.pages:
+            task.native.setVisible(task is self.task and not training)
+        for widget in (self.training.native, self.training.outcome):
+            widget.setVisible(training)
+        for widget in (self._running, self._after):
+            widget.setVisible(not training)
 
-    def _progressed(self, progress: Progress) -> None:
-        self.controls.bar.value = min(round(1000 * progress.fraction), 1000)
-        if progress.error is not None:
-            self.training.plot.add(progress.fraction, progress.error)
+    def _edited(self) -> None:
+        if (model := self.models.model) is not None and not self.task.suits(model):
+            self.models.drop()
+        else:
+            self.task.adopt(model)
+            self._refresh()
 
-    def _enable(self) -> None:
-        self.controls.enable(self.worker.busy, self._last is not None)
-        self.form.model.enabled = not self.worker.busy
+    def _model_changed(self, model: Any) -> None:
+        """Turn to the task that a model is for, with every task that it could serve set for it."""
+        if model is not None:
+            lateral = [self.enlarge, self.deblur][:: -1 if model.is_restoration else 1]
+            suited = [self.isotropic] if isinstance(model.scale, tuple) else lateral
+            for task in suited:
+                task.adopt(model)
+            self.task = suited[0]
+            if not self.train_button.isChecked():
+                self.pages[self.task].setChecked(True)
+                self._show_page()
+        self.task.adopt(model)
+        self._refresh()
 
-    def _refresh(self) -> None:
-        self.form.refresh()
-        self.training.refresh(self.form.method.value)
-        self._enable()
-        self._results = [layer for layer in self._results if layer in self.viewer.layers]
-        settings = Settings(
-            self.form.scale.value, self.form.method.value, self.form.model.value or None
-        )
-        key = settings.scale, settings.method, settings.model
-        if key not in self._speeds and (settings.model or settings.scale <= 4):
-            self._speeds = {known: speed for known, speed in self._speeds.items() if speed} | {
-                key: 0
-            }
-            self._warmer.start(partial(self._warmed, key), "warm_up", settings, self.library)
-        self.controls.outlook.value = ""
-        with suppress(ValueError, IndexError):
-            self.controls.outlook.value = (
-                self.form.outlook(self._speeds[key] or None)
-                if key in self._speeds
-                else "Train or load a model for this scale."
-            )
-        if (layer := self.form.layer.value) is not None and layer.unique_id != self._measured:
-            self._measured = layer.unique_id
-            self._measurer.start(self._set_pixel_size, "pixel_size", Snapshot.of(layer))
+    def _whole_scale(self) -> int:
+        return math.ceil(self.enlarge.scale.value)
 
     def _layers_changed(self, inserted: list[Any]) -> None:
-        """Follow the viewer. A model that was just opened as a layer becomes the chosen one."""
-        self._refresh()
-        for layer in inserted:
-            if MODEL_KEY in layer.metadata:
-                self._use_model((layer.metadata["path"], layer.metadata[MODEL_KEY]))
-
-    def _warmed(self, key: tuple, seconds: float) -> None:
-        self._speeds[key] = seconds
+        self.inputs.follow()
+        self.last.follow()
+        self.models.follow(inserted)
         self._refresh()
 
-    def _set_pixel_size(self, size: float | None) -> None:
-        if size is not None and self.training.pixel.min <= size <= self.training.pixel.max:
-            self.training.pixel.value = size
+    def _refresh(self) -> None:
+        """Bring the forms in line with the layers and with each other."""
+        self._layers = self.task.follow(self.inputs.chosen)
+        self.inputs.show(self._layers, list(self.last.results))
+        self.more.follow(self._layers)
+        self.training.follow()
+        sources = [LayerImage(layer) for layer in self._layers]
+        if (read := [source.key for source in sources]) != self._read:
+            self._read = read
+            tell(self.advice)
+            self.reader.cancel()
+            if sources:
+                self.reader.start(partial(self._fill, sources[0]), actions.read_images, sources)
+        if not self.reader.busy:
+            self.outlook.follow(self.calls, None if self.models.path else self.task.blur)
 
-    def _preview_request(self) -> tuple[list[Any], Settings, float]:
-        settings = self.form.settings()
-        return (
-            self.form.layers(),
-            settings,
-            self._speeds.get((settings.scale, settings.method, settings.model)) or 1e-6,
-        )
+    def _fill(self, first: LayerImage, known: dict[str, Any]) -> None:
+        for task in self.pages:
+            task.fill(first.image, known)
+        self.training.blur.fill(first.image)
+        tell(self.advice, known["z_advice"])
+        self._edited()
 
-    def _drop_unsuited_model(self) -> None:
-        model = self.library.loaded.get(self.form.model.value)
-        wanted = self.form.scale.value, METHODS[self.form.method.value].dictionary
-        if model is not None and (model.scale, METHODS[model.method].dictionary) != wanted:
-            self.form.model.value = ""
-            self.status.value = (
-                "The chosen model has another scale or method, so the built-in one is used."
-            )
+    def layers(self) -> list[Any]:
+        """The layers that a run would take."""
+        if not (layers := [layer for layer in self._layers if layer in self.viewer.layers]):
+            raise ValueError("There is no image. Open one, or try File > Open Sample.")
+        return layers
+
+    def calls(self, with_region: bool = True) -> list[Call]:
+        """What Run would do."""
+        layers, calls = self.layers(), {}
+        shared = self.task.options(self.models.path is not None) | self.models.options()
+        for layer in layers:
+            options = shared | self.more.options(layer, with_region)
+            calls.setdefault(repr(options), Call([], options)).layers.append(LayerImage(layer))
+        return list(calls.values())
+
+    def _preview_request(self) -> tuple[list[Call], float]:
+        return self.calls(with_region=False), self.outlook.speed or 1e-6
 
     def run(self) -> None:
-        """Enlarge the selected layers."""
-        settings, targets = self.form.settings(), self.form.targets()
-        self.controls.live.value = False
-        self._start(
-            "Enlarging...",
-            partial(self._finished, settings, targets),
-            "run",
-            targets,
-            settings,
-            self.library,
-        )
+        """Do the task on the chosen layers."""
+        self._layers_changed([])
+        calls = self.calls()
+        self.live.value = False
+        self.runner.start("Starting...", self._finished, actions.run, calls)
 
-    def _finished(
-        self, settings: Settings, targets: list[Target], results: list[LayerData]
-    ) -> None:
+    def _finished(self, outcome: tuple[list[Call], list[Any], list[LayerData], list[str]]) -> None:
+        calls, results, layers, notes = outcome
         present = {layer.unique_id for layer in self.viewer.layers}
-        results = [result for result in results if result[1]["metadata"][KEY]["source"] in present]
-        if not results:
-            self.status.value = "The layer was removed, so nothing was added."
+        kept = [at for at, one in enumerate(layers) if one[1]["metadata"][KEY].source in present]
+        if not kept:
+            self.runner.say("The layer was removed, so nothing was added.")
             return
-        self._results = viewing.show_run(self.viewer, results)
-        self._last = settings, targets
-        self.controls.buttons["Show bicubic"].text = "Show bicubic"
-        names = [meta["name"] for _, meta, _ in results[::2]]
-        self.status.value = (
-            f"Added {names[0] if len(names) == 1 else f'{len(names)} enlarged layers'}."
+        added = layers[kept[0]][1]["name"] if len(kept) == 1 else f"{len(kept)} layers"
+        said = f"Added {added}. Save results keeps the pixel size; napari's plain .tif does not."
+        self.last.show(
+            calls, [results[at] for at in kept], [layers[at] for at in kept], said, *notes
         )
-        self._enable()
-
-    def cancel(self) -> None:
-        """Stop what is running."""
-        self.worker.cancel()
-        self.status.value = "Cancelled."
+        self.inputs.keep()
 
     def check(self) -> None:
-        """Score the chosen model on the selected layers."""
-        layers = [Snapshot.of(layer) for layer in self.form.layers()]
-        self._start(
-            "Checking...",
-            partial(setattr, self.status, "value"),
-            "check",
-            layers,
-            self.form.settings(),
-            self.library,
+        """Describe what Run does to each channel, and advise."""
+        calls = self.calls()
+        keys = [[call.key for call in some] for some in (calls, self.last.calls)]
+        whole = len(self.last.results) == sum(len(call.layers) for call in calls)
+        results = list(self.last.results.values()) if whole and keys[0] == keys[1] else None
+        self.runner.start("Checking...", self.runner.say_all, actions.check, calls, results)
+
+    def _ask_to_write(self) -> None:
+        calls = self.calls()
+        first = calls[0].layers[0]
+        is_map = first.image.calibration.geo is not None
+        if path := dialogs.image_to_save(self.native, first, is_map, "enlarged"):
+            self.runner.start("Writing...", self.runner.say_all, actions.run_to_file, calls, path)
+
+    def _ask_to_open(self) -> None:
+        if paths := dialogs.images_to_open(self.native):
+            self.open(paths)
+
+    def open(self, paths: list[str], series: int | None = None) -> None:
+        """Open files with their calibration, and select their layers."""
+        self.runner.start(
+            "Opening...", partial(self._opened, paths), actions.open_files, paths, series
         )
 
-    def flip(self) -> None:
-        """Show bicubic in place of the last result, or the result again."""
-        assert self._last is not None
-        if any(viewing.kind_of(layer) == "bicubic" for layer in self._results):
-            self._flipped([])
-        else:
-            self._start(
-                "", self._flipped, "enlarge", "bicubic", self._last[1], self._last[0], self.library
-            )
-
-    def _flipped(self, results: list[LayerData]) -> None:
-        shown = {layer.metadata[KEY]["source"] for layer in self._results}
-        if wanted := [one for one in results if one[1]["metadata"][KEY]["source"] in shown]:
-            self._results += viewing.add_results(self.viewer, wanted)
-        switch = self.controls.buttons["Show bicubic"]
-        bicubic = switch.text == "Show bicubic"
-        for layer in self._results:
-            layer.visible = (viewing.kind_of(layer) == "bicubic") == bicubic
-        switch.text = "Show result" if bicubic else "Show bicubic"
-
-    def copy_script(self) -> None:
-        """Put the lines that repeat the last run on the clipboard."""
-        assert self._last is not None
-        clipboard: Any = QApplication.clipboard()
-        clipboard.setText(self._last[0].script(self._last[1]))
-        self.status.value = "Copied. Paste it into napari's console."
-
-    def train(self) -> None:
-        """Train a model, and choose it."""
-        request = self.training.request(
-            self.form.scale.value, self.form.method.value, self.form.layers
-        )
-        self.training.clear()
-        self._start("Training...", self._trained, "train", request, self.library)
-
-    def _trained(self, result: tuple) -> None:
-        path, model, atoms = result
-        self._use_model((path, model))
-        self.training.score.value = f"On regions held out of training: {model.report}"
-        self.status.value = "Trained. Run now uses the new model."
-        show_picture(self.training.atoms, atoms)
-
-    def load_model(self, path: str) -> None:
-        """Choose a model file."""
-        self._start("Loading...", self._use_model, "load_model", path, self.library)
-
-    def _use_model(self, found: tuple[str, Any]) -> None:
-        path, model = found
-        self.library.add(path, model)
-        form = self.form
-        with (
-            form.model.changed.blocked(),
-            form.scale.changed.blocked(),
-            form.method.changed.blocked(),
-        ):
-            form.model.reset_choices()
-            form.model.value, form.scale.value, form.method.value = path, model.scale, model.method
-        self.status.value = f"Using {form.model.current_choice}."
-        self._refresh()
-
-    def save_model(self, path: str) -> None:
-        """Save the chosen model."""
-        self._start(
-            "Saving...", self._use_model, "save_model", self.form.settings(), self.library, path
-        )
-
-    def open_calibrated(self, path: str) -> None:
-        """Open a file with its calibration, and select its layers."""
-        self._start(
-            "Opening...",
-            self._opened,
-            "open_calibrated",
-            path.removesuffix("zarr.json").removesuffix(".zattrs"),
-        )
-
-    def _opened(self, layers: list[LayerData]) -> None:
-        viewing.reselect(
-            self.viewer, [self.viewer.add_image(data, **meta) for data, meta, _ in layers]
-        )
-        self.viewer.reset_view()
-        self.status.value = ""
-
-    def run_to_file(self, path: str) -> None:
-        """Enlarge the selected layers straight into a file."""
-        settings, targets = self.form.settings(), self.form.targets()
-        self._start(
-            "Writing...",
-            lambda paths: setattr(self.status, "value", f"Wrote {', '.join(paths)}."),
-            "run_to_file",
-            targets,
-            settings,
-            self.library,
-            path,
-        )
+    def _opened(self, paths: list[str], found: list[Any]) -> None:
+        self.runner.say()
+        if not isinstance(found[0], str):
+            viewing.select(self.viewer, viewing.add(self.viewer, found))
+            self.viewer.reset_view()
+        elif (series := dialogs.series_to_open(self.native, found)) is not None:
+            self.open(paths, series)

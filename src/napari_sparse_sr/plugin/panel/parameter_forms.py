@@ -3,10 +3,10 @@
 from dataclasses import fields
 from typing import Any
 
-from magicgui.widgets import CheckBox, Container, SpinBox, Widget
+from magicgui.widgets import CheckBox, ComboBox, Container, SpinBox, Widget
 
 from ...methods import DEFAULT_METHOD, METHODS
-from .parts import choice, folded, form, number
+from .parts import folded, form, number
 
 
 def _parameter(item: Any) -> Widget:
@@ -14,8 +14,9 @@ def _parameter(item: Any) -> Widget:
     label, limits, default = item.name.replace("_", " ").capitalize(), item.metadata, item.default
     widget: Any
     if limits["choices"]:
-        widget = choice(label, limits["help"], limits["choices"])
-        widget.value = default
+        widget = ComboBox(
+            label=label, tooltip=limits["help"], choices=limits["choices"], value=default
+        )
     elif isinstance(default, bool):
         widget = CheckBox(text=label, tooltip=limits["help"], value=default)
     elif isinstance(default, int):
@@ -45,7 +46,7 @@ class ParameterForms:
     def __init__(self) -> None:
         self._forms: dict[str, Container] = {}
         self._method = DEFAULT_METHOD
-        self.section = folded("Method parameters, for training")
+        self.section = folded("The method's parameters")
         self.section.toggled.connect(lambda _: self.follow(self._method))
 
     def of(self, method: str) -> Container:

@@ -1,22 +1,24 @@
 """Small pieces that the panel's forms share."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from magicgui.widgets import ComboBox, Container, FloatSpinBox, Label, PushButton, Widget
-from qtpy.QtCore import QPointF, Qt
-from qtpy.QtGui import QIcon, QImage, QPainter, QPixmap, QPolygonF
-from qtpy.QtWidgets import QComboBox, QLabel, QSizePolicy, QWidget
+from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox, Label, Widget
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QIcon, QPixmap
+from qtpy.QtWidgets import QComboBox, QLabel, QSizePolicy, QVBoxLayout, QWidget
 from superqt import QCollapsible
 
+_LABEL_WIDTH = 84
 
-def form(*widgets: Widget, **options: Any) -> Container:
+
+def form(*widgets: Any, **options: Any) -> Container:
     """Labelled widgets with no margin of their own."""
-    container: Container = Container(widgets=widgets, **options)
+    boxes = [getattr(widget, "box", widget) for widget in widgets]
+    container: Container = Container(widgets=boxes, **options)
     container.margins = (0, 0, 0, 0)
     for label in container.native.findChildren(QLabel):
-        label.setMinimumWidth(78)
+        label.setMinimumWidth(_LABEL_WIDTH)
     return container
 
 
@@ -25,43 +27,98 @@ def row(*widgets: Widget) -> Container:
     return form(*widgets, layout="horizontal", labels=False)
 
 
-def button(text: str, tooltip: str) -> PushButton:
-    """A button."""
-    return PushButton(text=text, tooltip=tooltip)
+def column(*parts: Any) -> QWidget:
+    """Widgets of Qt's or magicgui's, one above the other."""
+    layout = QVBoxLayout(widget := QWidget())
+    layout.setContentsMargins(0, 0, 0, 0)
+    for part in parts:
+        layout.addWidget(getattr(part, "native", part))
+    return widget
 
 
-def choice(label: str, tooltip: str, choices: Any = ()) -> ComboBox:
-    """A drop-down list that a long entry does not widen."""
-    box = ComboBox(label=label, tooltip=tooltip, choices=choices)
-    box.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    box.native.setMinimumContentsLength(8)
-    return box
+class Chooser:
+    """A drop-down list of any Python values, which a long entry does not widen."""
+
+    def __init__(self, label: str, tooltip: str, entries: Mapping[str, Any] | None = None) -> None:
+        self.entries = dict(entries or {})
+        self.box = ComboBox(label=label, tooltip=tooltip, choices=lambda _: list(self.entries))
+        self.changed = self.box.changed
+        policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        self.box.native.setSizeAdjustPolicy(policy)
+        self.box.native.setMinimumContentsLength(8)
+
+    @property
+    def value(self) -> Any:
+        """What is chosen; `None` if the list is empty."""
+        return self.entries.get(self.box.value)
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        self.box.value = next(text for text, one in self.entries.items() if one == value)
+
+    def offer(self, entries: Mapping[str, Any], *preferred: Any) -> None:
+        """Replace the entries, silently. The first of `preferred` among them is chosen, or else
+        what was chosen before, or else the first entry."""
+        values = list(entries.values())
+        wanted = [one for one in (*preferred, self.value, *values) if one in values]
+        with self.changed.blocked():
+            if list(entries) != list(self.entries):
+                self.entries = {}
+                self.box.reset_choices()  # or magicgui would keep the old order
+            self.entries = dict(entries)
+            self.box.reset_choices()
+            if wanted:
+                self.value = wanted[0]
 
 
 def number(
-    label: str, tooltip: str, value: float, low: float, high: float, decimals: int = 3
+    label: str,
+    tooltip: str,
+    value: float,
+    low: float,
+    high: float,
+    decimals: int = 3,
+    step: float | None = None,
 ) -> FloatSpinBox:
     """A decimal number's field."""
     box = FloatSpinBox(
         label=label, tooltip=tooltip, step=10.0**-decimals, min=low, max=high, value=value
     )
+    box.native.setSingleStep(step or 10.0**-decimals)
     box.native.setKeyboardTracking(False)
     box.min_width = 60
     return box
 
 
-def named(layers: Iterable[Any]) -> list[tuple[str, Any]]:
-    """Layers as choices."""
-    return [(layer.name, layer) for layer in layers]
+def tick(text: str, tooltip: str, value: bool = False) -> CheckBox:
+    """A box to tick."""
+    return CheckBox(text=text, tooltip=tooltip, value=value)
 
 
-def sentence() -> Label:
+def set_silently(widget: Any, value: Any) -> None:
+    """Change a field as the panel's own doing, and not the user's."""
+    with widget.changed.blocked():
+        widget.value = value
+
+
+def sentence(text: str = "") -> Label:
     """Wrapped text that is never taken for markup."""
     label = Label()
     label.native.setTextFormat(Qt.TextFormat.PlainText)
     label.native.setWordWrap(True)
-    label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    policy.setHeightForWidth(True)
+    label.native.setSizePolicy(policy)
+    label.value = text
+    if not text:
+        label.native.hide()
     return label
+
+
+def tell(label: Label, *lines: str | None) -> None:
+    """Show these lines. With none, the label takes no room."""
+    label.value = "\n".join(filter(None, lines))
+    label.native.setHidden(not label.value)
 
 
 def folded(title: str, *widgets: QWidget) -> QCollapsible:
@@ -78,44 +135,3 @@ def folded(title: str, *widgets: QWidget) -> QCollapsible:
         section.addWidget(widget)
     section.collapse(animate=False)
     return section
-
-
-class ErrorPlot(QWidget):
-    """Training error against progress."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.points: list[tuple[float, float]] = []
-        self.setFixedHeight(80)
-
-    def add(self, fraction: float, error: float) -> None:
-        """Extend the curve."""
-        self.points.append((fraction, error))
-        self.setVisible(True)
-        self.update()
-
-    def paintEvent(self, event: Any) -> None:
-        if not self.points:
-            return
-        fractions, errors = np.transpose(self.points)
-        heights = (errors - errors.min()) / (np.ptp(errors) or 1)
-        painter = QPainter(self)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        places = zip(fractions * self.width(), (1 - heights) * (self.height() - 8) + 4, strict=True)
-        painter.drawPolyline(QPolygonF([QPointF(x, y) for x, y in places]))
-        painter.drawText(
-            self.rect(), Qt.AlignmentFlag.AlignRight, f"training error {errors[-1]:.3f}"
-        )
-        painter.end()
-
-
-def show_picture(label: QLabel, values: np.ndarray, side: int = 220) -> None:
-    """Show values from -1 to 1 in grey."""
-    grey = np.ascontiguousarray(np.clip(values * 127 + 128, 0, 255), np.uint8)
-    image = QImage(
-        grey.tobytes(), grey.shape[1], len(grey), grey.shape[1], QImage.Format.Format_Grayscale8
-    )
-    label.setPixmap(
-        QPixmap.fromImage(image.copy()).scaled(side, side, Qt.AspectRatioMode.KeepAspectRatio)
-    )
-    label.setVisible(True)

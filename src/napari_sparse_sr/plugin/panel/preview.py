@@ -1,100 +1,81 @@
-"""A live enlargement of what is on screen."""
+"""A live result for what is on screen."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from qtpy.QtCore import QObject, QTimer
 
 from ..metadata import KEY, LayerData
-from ..snapshot import Snapshot
 from . import viewing
-from .state import Library, Settings, Target
-from .tasks import Worker
+from .calls import Call
+from .worker import Worker, actions
 
 _SECONDS = 0.1  # that a preview should take
 _SIDES = 48, 512  # its least and greatest side, in input pixels
 
 
 class Preview(QObject):
-    """Keeps one layer for each source in step with the camera, the sliders and the settings."""
+    """Keeps one layer for each source in step with the camera, the sliders and the fields.
+
+    The jobs are planned once for each setting, so that moving about only computes pixels.
+    """
 
     def __init__(
-        self,
-        parent: QObject,
-        viewer: Any,
-        library: Library,
-        request: Callable[[], tuple[list[Any], Settings, float]],
+        self, parent: QObject, viewer: Any, request: Callable[[], tuple[list[Call], float]]
     ) -> None:
         super().__init__(parent)
-        self._viewer, self._library, self._request = viewer, library, request
+        self._viewer, self._request = viewer, request
         self.worker, self._timer = Worker(self), QTimer(self)
         self._timer.timeout.connect(self._update)
         self._layers: dict[Any, Any] = {}
+        self._results: list[Any] = []
+        self._planned: Any = None
         self._shown: Any = None
 
     def enable(self, on: bool) -> None:
         """Start or stop. A timer looks for changes, which merges the many events of a drag."""
-        self._shown = None
+        self._planned, self._shown, self._results = None, None, []
         if on:
             self._timer.start(30)
-            self._update()
         else:
             self._timer.stop()
             self.worker.cancel()
             self._show([])
 
     def _update(self) -> None:
-        if self.worker.busy:
+        calls: list[Call] = []
+        with suppress(ValueError):  # there is nothing to run yet; the panel says why
+            calls, seconds = self._request()
+        if (key := [call.key for call in calls]) != self._planned:
+            self._planned, self._shown, self._results = key, None, []
+            self._show([])
+            self.worker.start(partial(setattr, self, "_results"), actions.plan, calls)
+        if self.worker.busy or not self._results:
             return
-        targets, state = [], None
-        with suppress(ValueError):  # nothing that can be enlarged is selected
-            layers, settings, seconds = self._request()
-            layers = [layer for layer in layers if layer.visible] or layers
-            side = int(min(max((_SECONDS / seconds / len(layers)) ** 0.5, _SIDES[0]), _SIDES[1]))
-            regions = [viewing.visible_region(self._viewer, layer, side) for layer in layers]
-            looks = [
-                (la.unique_id, id(la.data), tuple(la.contrast_limits), la.colormap.name)
-                for la in layers
-                if hasattr(la, "rgb")
-            ]
-            state = (
-                looks,
-                regions,
-                settings.model,
-                settings.scale,
-                settings.method,
-                settings.axes,
-                settings.noise,
-                settings.conserve,
-            )
-            if state != self._shown:
-                targets = [
-                    Target(Snapshot.of(la), part)
-                    for la, part in zip(layers, regions, strict=True)
-                    if part
-                ]
-        if state != self._shown:
-            self._shown = state
-            if targets:
-                self.worker.start(
-                    self._show, "enlarge", "preview", targets, settings, self._library
-                )
-            else:
-                self._show([])
+        present = {layer.unique_id: layer for layer in self._viewer.layers}
+        sources = [present[result.source.identity] for result in self._results]
+        shown = [layer for layer in sources if layer.visible] or sources
+        side = int(min(max((_SECONDS / seconds / len(shown)) ** 0.5, _SIDES[0]), _SIDES[1]))
+        regions = [
+            viewing.visible_region(self._viewer, layer, side) if layer in shown else None
+            for layer in sources
+        ]
+        if regions != self._shown:
+            self._shown = regions
+            self.worker.start(self._show, actions.previews, self._results, regions)
+        for source, layer in self._layers.items():
+            viewing.copy_look(present[source], layer, but=("blending",))
 
     def _show(self, results: list[LayerData]) -> None:
-        layers, selection = self._viewer.layers, list(self._viewer.layers.selection)
         earlier, self._layers = self._layers, {}
-        if results:  # the lowest covers the sources, to which additive channels would add
-            results[0][1]["blending"] = "translucent_no_depth"
-        for data, meta, kind in results:
-            source = meta["metadata"][KEY]["source"]
-            if (layer := earlier.pop(source, None)) is None or layer not in layers:
-                self._layers[source] = viewing.add_results(self._viewer, [(data, meta, kind)])[0]
+        for at, (data, state, kind) in enumerate(results):
+            source = state["metadata"][KEY].source
+            if (layer := earlier.pop(source, None)) is None or layer not in self._viewer.layers:
+                (layer,) = viewing.add(self._viewer, [(data, state, kind)])
             else:
-                self._layers[source] = viewing.update(layer, data, meta)
-        if stale := [layer for layer in earlier.values() if layer in layers]:
-            for layer in stale:
-                layers.remove(layer)
-            viewing.reselect(self._viewer, selection)
+                viewing.update(layer, data, state)
+            self._layers[source] = layer
+            viewing.cover(layer, state.get("blending"), at == 0)
+        viewing.remove(self._viewer, list(earlier.values()))

@@ -1,109 +1,273 @@
-"""Running one action at a time off the window's thread."""
+"""The four things that a user comes to do, each with only its own fields."""
 
-import gc
-import importlib
-import threading
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from qtpy.QtCore import QObject, QTimer, Signal
+import numpy as np
+from qtpy.QtWidgets import QWidget
 
-from ...core.errors import Cancelled
-from ...core.work import Progress, Work
+from ...api.options import HELP
+from ...core.image import Image
+from ...imaging.optics import Optics
+from ...io.units import metres
+from ..source import LayerImage
+from . import viewing
+from .blur_form import BlurForm
+from .parts import Chooser, column, form, number, sentence, set_silently, tell, tick
 
-_POLL_MS = 10
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Starting up and compiling make enough objects to set off full garbage collections, each of
-    which would freeze the window for as long as it takes to visit all of napari."""
-    # Someone else may be managing it. Python 3.12 itself freezes a few hundred objects.
-    if not gc.isenabled() or gc.get_freeze_count() > 1000:
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()  # with the next line, files the new objects as old without visiting them
-        gc.unfreeze()
-        gc.enable()
+_BIAS = "Removing noise dims faint spots and lowers their peaks. Untick it to measure them."
+_SYMBOLS = {"nanometer": "nm", "micrometer": "µm", "millimeter": "mm", "meter": "m"}
 
 
-class Worker(QObject):
-    """Runs functions of `actions`. A timer collects their results, so no thread touches Qt, and
-    an action that outlives the panel has nothing to call."""
+class Task:
+    """Some fields, and the options of `upscale_layer` that they stand for."""
 
-    progressed = Signal(object)
-    failed = Signal(str)
-    ended = Signal()
+    title: str
+    purpose: str
+    native: QWidget
+    blur: BlurForm | None = None
 
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
-        self._timer = QTimer(self)
-        self._timer.timeout.connect(self._poll)
-        self._task: tuple[Future, deque[Progress], Callable[[Any], Any]] | None = None
-        events = self._events = [threading.Event()]
-        self.destroyed.connect(lambda *_: events[0].set())
+    def __init__(self, viewer: Any, changed: Callable[[], None]) -> None:
+        self._viewer, self._changed = viewer, changed
+
+    def _lay_out(self, *parts: Any) -> None:
+        self.native = column(sentence(self.purpose), *parts)
+        for part in parts:
+            getattr(part, "fields", part).changed.connect(lambda *_: self._changed())
+
+    def follow(self, chosen: list[Any]) -> list[Any]:
+        """Take up the viewer's layers, and return those that a run would take."""
+        if self.blur is not None:
+            self.blur.follow()
+        return chosen
+
+    def fill(self, image: Image, known: dict[str, Any]) -> None:
+        """Start from the first layer's image, and from what `actions.read_images` knows."""
+
+    def suits(self, model: Any) -> bool:
+        """Whether a model fits the fields as they stand."""
+        return False
+
+    def adopt(self, model: Any) -> None:
+        """Set the fields for a model, or for none."""
+
+    def options(self, has_model: bool) -> dict[str, Any]:
+        """The options as the fields stand."""
+        raise NotImplementedError
+
+
+def _scale_field(label: str, tooltip: str, value: float, most: int = 8) -> Any:
+    return number(label, tooltip, value, 1, most, 2, 1)
+
+
+def _plain(scale: float) -> float:
+    """A whole scale as an integer, as a script would give it."""
+    return int(scale) if scale % 1 == 0 else scale
+
+
+class Enlarge(Task):
+    """More pixels."""
+
+    title, purpose = "Enlarge", "Makes pixels smaller, and edges cleaner than interpolation does."
+
+    def __init__(self, viewer: Any, changed: Callable[[], None]) -> None:
+        super().__init__(viewer, changed)
+        self.scale = _scale_field("Scale", "How many times more pixels, whole or not.", 3)
+        self.size = number("Pixel size", "The result's pixel size.", 1, 1e-6, 1e9, 6)
+        self.denoise = tick("Remove noise", HELP["denoise"][1])
+        self._step, self._by_size = 0.0, False
+        self.scale.changed.connect(self._scale_typed)
+        self.size.changed.connect(self._size_typed)
+        self._lay_out(form(self.scale, self.size), self.denoise, sentence(_BIAS))
+        self.size.visible = False
+
+    def _scale_typed(self) -> None:
+        self._by_size = False
+        if self._step:
+            set_silently(self.size, self._step / self.scale.value)
+
+    def _size_typed(self) -> None:
+        self._by_size = True
+        set_silently(self.scale, float(np.clip(self._step / self.size.value, 1, 8)))
+
+    def fill(self, image: Image, known: dict[str, Any]) -> None:
+        across = image.calibration.axis("X")
+        usable = across.unit and 1e-3 < abs(across.step) < 1e6
+        self._step = abs(across.step) if usable else 0.0
+        self.size.visible = bool(self._step)
+        with self.size.changed.blocked():
+            self.size.native.setDecimals(max(3 - int(np.log10(self._step or 1) // 1), 0))
+            self.size.native.setSingleStep(self._step / 20)
+        self.size.native.setSuffix(f" {unit_symbol(across.unit)}")
+        self._scale_typed()
+
+    def suits(self, model: Any) -> bool:
+        return model.scale == np.ceil(self.scale.value)
+
+    def adopt(self, model: Any) -> None:
+        if model is not None and not self.suits(model):
+            set_silently(self.scale, model.scale)
+            self._scale_typed()
+
+    def options(self, has_model: bool) -> dict[str, Any]:
+        size = (
+            {"pixel_size": self.size.value}
+            if self._by_size
+            else {"scale": _plain(self.scale.value)}
+        )
+        return size | ({"denoise": self.denoise.value} if self.denoise.value or has_model else {})
+
+
+def unit_symbol(unit: str | None) -> str:
+    """A unit as it is printed."""
+    return _SYMBOLS.get(unit or "", unit or "pixels")
+
+
+class Deblur(Task):
+    """The instrument's blur, undone."""
+
+    title = "Undo the blur"
+    purpose = "Sharpens what the optics blurred. It first fits a model to that blur."
+    blur: BlurForm
+
+    def __init__(self, viewer: Any, changed: Callable[[], None]) -> None:
+        super().__init__(viewer, changed)
+        ways = BlurForm.from_file, BlurForm.on_spots, BlurForm.from_psf, BlurForm.from_settings
+        self.blur = BlurForm(viewer, *ways, BlurForm.from_mtf, BlurForm.stated)
+        self.scale = _scale_field("Scale", "1 keeps the pixels; more also enlarges.", 2)
+        self.denoise = tick("Remove noise", HELP["denoise"][1], True)
+        self._lay_out(self.blur, form(self.scale), self.denoise, sentence(_BIAS))
+
+    def fill(self, image: Image, known: dict[str, Any]) -> None:
+        suited = BlurForm.from_file if known["has_optics"] else BlurForm.on_spots
+        self.blur.fill(image, BlurForm.from_mtf if image.calibration.geo else suited)
+
+    def suits(self, model: Any) -> bool:
+        return model.scale == np.ceil(self.scale.value)
+
+    def adopt(self, model: Any) -> None:
+        self.blur.native.setVisible(model is None)  # a model has its own
+        if model is not None and not self.suits(model):
+            set_silently(self.scale, model.scale)
+
+    def options(self, has_model: bool) -> dict[str, Any]:
+        options = {"scale": _plain(self.scale.value), "denoise": self.denoise.value}
+        return options if has_model else options | {"optics": self.blur.optics()}
+
+
+class Isotropic(Task):
+    """More slices."""
+
+    title = "Make z isotropic"
+    purpose = "Adds slices until voxels are cubes. It learns how from the stack's own planes."
+    blur: BlurForm
+
+    def __init__(self, viewer: Any, changed: Callable[[], None]) -> None:
+        super().__init__(viewer, changed)
+        self.depth = _scale_field("Scale in z", "It starts from the voxel size.", 2, 12)
+        self.scale = _scale_field("In x and y", "More than 1 also enlarges each slice.", 1)
+        ways = BlurForm.none, BlurForm.from_file, BlurForm.on_spots, BlurForm.from_psf
+        self.blur = BlurForm(viewer, *ways, BlurForm.stated_in_z)
+        kinds = {
+            "Decide from the stack": None,
+            "Optical planes": "point",
+            "Averaged sections": "area",
+        }
+        self.slices = Chooser(
+            "Slices are", "A microscope takes z at points; sections average.", kinds
+        )
+        self.voxels = sentence()
+        self._ratio: float | None = None
+        self._from_voxels = False
+        self.depth.changed.connect(lambda: setattr(self, "_from_voxels", False))
+        self.scale.changed.connect(self._match_voxels)
+        self._lay_out(self.voxels, form(self.depth, self.scale), self.blur, form(self.slices))
 
     @property
-    def busy(self) -> bool:
-        """Whether an action is running."""
-        return self._task is not None
+    def _slices_open(self) -> bool:
+        """Whether the way to know the blur leaves open how the slices were taken."""
+        return self.blur.way.value in (BlurForm.none, BlurForm.stated_in_z)
 
-    def start(self, then: Callable[[Any], Any], action: str, *arguments: Any) -> None:
-        """Run the named action in place of any other, and give its result to `then`."""
-        self._events[0].set()
-        self._events[0] = threading.Event()
-        future: Future = Future()
-        reports: deque[Progress] = deque()
-        work = Work(progress=reports.append, cancel=self._events[0])
+    def _match_voxels(self) -> None:
+        self._from_voxels = self._ratio is not None and 1 < self._ratio * self.scale.value <= 12
+        if self._ratio is not None and self._ratio * self.scale.value > 1:
+            set_silently(self.depth, min(self._ratio * self.scale.value, 12))
 
-        def run() -> None:
-            try:
-                with collector_paused() if action == "warm_up" else nullcontext():
-                    actions = importlib.import_module(".actions", __package__)
-                    future.set_result(getattr(actions, action)(*arguments, work))
-            except BaseException as error:
-                future.set_exception(error)
+    def fill(self, image: Image, known: dict[str, Any]) -> None:
+        self._ratio = known["z_ratio"]
+        self._match_voxels()
+        if image.size("Z") == 1:
+            tell(self.voxels, "This layer is not a z-stack.")
+        elif self._ratio is None:
+            tell(self.voxels, "The layer does not give its voxel size, so type the scale in z.")
+        else:
+            tell(self.voxels, f"One z step is now {self._ratio:.3g} pixels long.")
 
-        self._task = future, reports, then
-        threading.Thread(target=run, name="sparse-sr-panel", daemon=True).start()
-        self._timer.start(_POLL_MS)
+    def suits(self, model: Any) -> bool:
+        return model.scale == (np.ceil(self.depth.value), 1)
 
-    def cancel(self) -> None:
-        """Let go of the action at once. It stops at its next check, and its result is dropped."""
-        if self.busy:
-            self._events[0].set()
-            self._end()
+    def adopt(self, model: Any) -> None:
+        self.blur.native.setVisible(model is None)
+        self.slices.box.visible = model is None and self._slices_open
+        if model is not None and not self.suits(model):
+            set_silently(self.depth, model.factors[0])
+            self._from_voxels = False
 
-    def _end(self) -> None:
-        self._task = None
-        self._timer.stop()
-        self.ended.emit()
-
-    def _poll(self) -> None:
-        if self._task is None:
-            return
-        future, reports, then = task = self._task
-        done = future.done()
-        while reports and self._task is task:
-            self.progressed.emit(reports.popleft())
-        if done and self._task is task:
-            self._end()
-            try:
-                then(future.result())
-            except Cancelled:
-                pass
-            except Exception as error:
-                self.failed.emit(explain(error))
+    def options(self, has_model: bool) -> dict[str, Any]:
+        across = _plain(self.scale.value)
+        options: dict[str, Any] = {"scale": (_plain(self.depth.value), across, across)}
+        if self._from_voxels:
+            options = {"isotropic": True} | ({"scale": across} if across > 1 else {})
+        optics = None if has_model else self.blur.optics()
+        if not has_model and self._slices_open and self.slices.value:
+            optics = replace(optics or Optics(), axial_sampling=self.slices.value)
+        return options if optics is None else options | {"optics": optics}
 
 
-def explain(error: BaseException) -> str:
-    """An error as one line."""
-    expected = isinstance(error, ValueError | OSError | MemoryError | ImportError)
-    return " ".join((str(error) if expected else f"{type(error).__name__}: {error}").split())
+class Guided(Task):
+    """Coarse bands on a sharper one's grid."""
+
+    title = "Sharpen with a guide"
+    purpose = "Gives coarse bands the detail of sharper bands of the same field."
+
+    def __init__(self, viewer: Any, changed: Callable[[], None]) -> None:
+        super().__init__(viewer, changed)
+        self.guide = Chooser("Guide", HELP["guide"][1])
+        self._chosen_by_user = False
+        self.guide.changed.connect(lambda: setattr(self, "_chosen_by_user", True))
+        self._lay_out(form(self.guide))
+
+    def follow(self, chosen: list[Any]) -> list[Any]:
+        layers = [one for one in viewing.images(self._viewer) if hasattr(one, "contrast_limits")]
+        opened = [layer for layer in layers if not viewing.source_of(layer)]
+        coarsest = max(map(_coarseness, opened), default=())
+        grids: dict[tuple, list[Any]] = {}
+        for layer in sorted(opened, key=lambda one: (not _overlaps(one, chosen), _coarseness(one))):
+            if _coarseness(layer) < coarsest:
+                grids.setdefault((_coarseness(layer), *layer.translate[-2:]), []).append(layer)
+        groups = [*grids.values(), *([one] for one in layers if _coarseness(one) < coarsest)]
+        entries = {viewing.describe(group): group for group in groups}
+        self.guide.offer(entries, *([] if self._chosen_by_user else groups[:1]))
+        if not (guide := self.guide.value):
+            return chosen
+        coarser = [one for one in (*opened, *chosen) if _coarseness(one) > _coarseness(guide[0])]
+        others = [layer for layer in opened if layer in coarser and _overlaps(layer, guide)]
+        return [layer for layer in chosen if layer in coarser] or others or chosen
+
+    def options(self, has_model: bool) -> dict[str, Any]:
+        if not self.guide.value:
+            raise ValueError("There is no guide. Open sharper bands of the same field as well.")
+        return {"guide": [LayerImage(layer) for layer in self.guide.value]}
+
+
+def _coarseness(layer: Any) -> tuple[float, int]:
+    """Less for smaller pixels, and for more of them where layers do not say their size."""
+    size = abs(layer.scale[-1]) * (metres(str(layer.units[-1])) or 1)
+    return float(f"{size:.6g}"), -viewing.shape_of(layer)[-1]
+
+
+def _overlaps(layer: Any, others: list[Any]) -> bool:
+    first, last = layer.extent.world[:, -2:]
+    extents = (other.extent.world[:, -2:] for other in others)
+    return any((first <= theirs[1]).all() and (theirs[0] <= last).all() for theirs in extents)

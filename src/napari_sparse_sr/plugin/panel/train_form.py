@@ -1,178 +1,181 @@
-"""The fields of a training run: its data, optics and method parameters."""
+"""The fields of a training run, and how it goes."""
 
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from magicgui.types import FileDialogMode
-from magicgui.widgets import CheckBox, FileEdit, SpinBox, Widget
+from magicgui.widgets import FileEdit, LineEdit, SpinBox
 from qtpy.QtWidgets import QLabel
 
+from ...api.options import HELP
+from ...core.work import Progress
 from ...imaging.optics import Optics
-from ..snapshot import Snapshot
+from ..source import LayerImage
 from . import viewing
+from .blur_form import BlurForm
+from .model_form import ModelForm
 from .parameter_forms import ParameterForms
-from .parts import ErrorPlot, button, choice, folded, form, named, number, sentence
-from .state import Training
-
-_DATA = [
-    ("Selected layers", "layers"),
-    ("A folder", "folder"),
-    ("Layer (adapt built-in)", "adapt"),
-    ("Layer and sharper pair", "pairs"),
-]
-_BLURS = [
-    ("None", "none"),
-    ("Microscope", "microscope"),
-    ("Sensor MTF", "mtf"),
-    ("Gaussian", "gaussian"),
-    ("Measured PSF", "psf"),
-]
+from .parts import Chooser, column, folded, form, number, row, tick
+from .plots import Plot, show_picture
+from .runner import Runner
+from .worker import actions
 
 
 class TrainForm:
-    """Turns its fields into a `Training`, and shows how that goes."""
+    """Trains a model of the chosen method, and makes it the chosen model."""
 
-    def __init__(self, viewer: Any) -> None:
-        def layers(_: Any) -> list[tuple[str, Any]]:
-            return named(viewing.images(viewer))
-
-        self.data = choice(
+    def __init__(
+        self, viewer: Any, runner: Runner, models: ModelForm, layers: Callable[[], list[Any]]
+    ) -> None:
+        self._viewer, self._runner, self._models, self._layers = viewer, runner, models, layers
+        self.data = Chooser(
             "Learn from",
             "Sharp examples teach best. With only the layer, adapt the built-in model.",
-            _DATA,
+            {
+                "The layers above": self._from_layers,
+                "A folder": self._from_folder,
+                "The layer (adapt)": self._adapting,
+                "The layer and a pair": self._from_pair,
+                "The stack, for z": self._for_z,
+            },
         )
         self.folder = FileEdit(
-            mode=FileDialogMode.EXISTING_DIRECTORY,
-            label="Folder",
-            tooltip="Every image in it is sampled.",
+            mode=FileDialogMode.EXISTING_DIRECTORY, label="Folder", tooltip="Each image is sampled."
         )
         self.folder.choose_btn.text = "Choose"
-        self.sharp = choice(
-            "Sharper pair", "The same field, recorded with `scale` times as many pixels.", layers
-        )
-        self.seed = SpinBox(label="Seed", tooltip="The same seed gives the same model.")
-        self.blur = choice("Blur", "What you know of the instrument's blur.", _BLURS)
-        self.aperture = number("NA", "The objective's numerical aperture.", 1.4, 0.01, 2, 2)
-        self.wavelength = number("Light (nm)", "The emission wavelength.", 520, 1, 20_000, 0)
-        self.pixel = number(
-            "Pixel (µm)",
-            "The pixel's size at the sample; it starts from the layer's.",
-            0.13,
-            1e-4,
-            1e4,
-            4,
-        )
-        self.mtf = number(
-            "MTF", "The whole system's contrast at the Nyquist frequency.", 0.25, 0.001, 0.636
-        )
-        self.sigma = number(
-            "Sigma (px)", "The blur's standard deviation, in recorded pixels.", 0.6, 0, 8, 2
-        )
-        self.psf = choice(
-            "PSF layer", "A 2-D image of a point, at the enlarged pixel size.", layers
-        )
-        self.sampling = choice(
+        self.sharp = Chooser("Sharper pair", "The same field, with Scale times as many pixels.")
+        self.scale = SpinBox(label="Scale", tooltip="The scale it is for.", min=1, max=8, value=3)
+        self.name = LineEdit(label="Name", tooltip="What the list of models will call it.")
+        self.name.native.setPlaceholderText("after what it learns from")
+        ways = BlurForm.from_settings, BlurForm.from_mtf, BlurForm.stated, BlurForm.stated_in_z
+        self.blur = BlurForm(viewer, BlurForm.none, *ways, BlurForm.from_psf)
+        self.sampling = Chooser(
             "Sampling",
-            "A sensor averages over its pixel; the papers shrink by bicubic.",
-            [("Sensor pixel", "area"), ("Bicubic (the papers)", "bicubic")],
+            "A sensor averages over its pixel. The papers shrink by bicubic interpolation.",
+            {"Sensor pixel": "area", "Points (confocal z)": "point", "Bicubic (papers)": "bicubic"},
         )
-        self.measure = CheckBox(
-            text="Take the noise from the images",
-            value=True,
-            tooltip="Untick to state the read noise.",
-        )
-        self.noise = number(
-            "Read noise", "Standard deviation, in the training images' units.", 0, 0, 1e6
-        )
-        self.shot = number(
-            "Shot noise", "Variance added by each count: the camera's gain.", 0, 0, 1e6
-        )
-        self._blur_fields: dict[str, list[Widget]] = {
-            "microscope": [self.aperture, self.wavelength, self.pixel],
-            "mtf": [self.mtf],
-            "gaussian": [self.sigma],
-            "psf": [self.psf],
-        }
-        self.start = button("Train", "Train a model of the chosen method and scale.")
-        self.plot, self.atoms, self.score = ErrorPlot(), QLabel(), sentence()
+        self.denoise = tick("Learn to remove noise", HELP["denoise"][1])
+        self.measure = tick("Take the noise from the images", "Untick to state it.", True)
+        self.noise = number("Read noise", "Standard deviation, in the images' units.", 0, 0, 1e6)
+        self.shot = number("Shot noise", "Variance added by each count: the gain.", 0, 0, 1e6)
+        self.seed = SpinBox(label="Seed", tooltip="The same seed gives the same model.")
         self.parameters = ParameterForms()
-        self._source = form(self.data, self.folder, self.sharp, self.seed)
-        blurs = [widget for widgets in self._blur_fields.values() for widget in widgets]
-        self._optics = form(self.blur, *blurs, self.sampling, self.measure, self.noise, self.shot)
-        self.sections = [
-            folded(
-                "Training",
-                self._source.native,
-                self.start.native,
-                self.plot,
-                self.score.native,
-                self.atoms,
-            ),
-            folded("Optics, for training", self._optics.native),
+        self.rare = folded(
+            "Noise and seed",
+            form(self.denoise, self.measure, self.noise, self.shot, self.seed).native,
+        )
+        self.native = column(
+            form(self.data, self.folder, self.sharp, self.scale, self.name),
+            self.blur,
+            form(self.sampling),
+            self.rare,
+        )
+        self.start_button = runner.button("Start training", "Train, and use the model.", self.train)
+        self.score_button = runner.button(
+            "Score", "Shrink each sharp layer, restore it with the model, and compare.", self.score
+        )
+        self.plot, self.atoms = Plot(90), QLabel()
+        self.outcome = column(
+            row(self.start_button, self.score_button),
+            self.plot,
+            self.atoms,
             self.parameters.section,
-        ]
-        for box in (self.data, self.blur, self.measure):
-            box.changed.connect(self._show_relevant)
+        )
+        self._errors: dict[float, float] | None = None  # while it trains
+        self._trained: str | None = None
+        runner.worker.progressed.connect(self._progressed)
+        for field in (self.data, self.measure):
+            field.changed.connect(self._show_relevant)
         self._show_relevant()
-        self.clear()
+        self.atoms.hide()
 
     def _show_relevant(self) -> None:
-        self.folder.visible = self.data.value == "folder"
-        self.sharp.visible = self.data.value == "pairs"
+        self.folder.visible = self.data.value == self._from_folder
+        self.sharp.box.visible = self.data.value == self._from_pair
+        self.scale.max = 12 if self.data.value == self._for_z else 8
         self.noise.visible = not self.measure.value
-        for name, widgets in self._blur_fields.items():
-            for widget in widgets:
-                widget.visible = name == self.blur.value
 
-    def refresh(self, method: str) -> None:
-        """Follow the viewer's layers and the chosen method."""
-        self.sharp.reset_choices()
-        self.psf.reset_choices()
-        self.parameters.follow(method)
+    def follow(self) -> None:
+        """Follow the viewer's layers, the method and the model, whose pictures go when it goes."""
+        self.sharp.offer(viewing.named(viewing.images(self._viewer)))
+        self.blur.follow()
+        self.parameters.follow(self._models.method.value)
+        if not self._runner.worker.busy and (
+            not self._trained or self._trained != self._models.path
+        ):
+            self._clear()
 
-    def clear(self) -> None:
-        """Forget the last run."""
-        self.plot.points.clear()
-        self.score.value = ""
-        self.plot.setVisible(False)
-        self.atoms.setVisible(False)
+    def _clear(self) -> None:
+        self._errors = self._trained = None
+        self.plot.draw([], {})
+        self.atoms.hide()
 
-    def optics(self) -> Optics:
-        """The optics as they stand."""
-        rest: dict[str, Any] = {"sampling": self.sampling.value, "shot_noise": self.shot.value}
-        rest["noise"] = None if self.measure.value else self.noise.value
-        if self.blur.value == "microscope":
-            return Optics.from_microscope(
-                self.aperture.value, self.wavelength.value / 1000, self.pixel.value, **rest
+    def _from_layers(self) -> dict[str, Any]:
+        return {"images": [LayerImage(layer) for layer in self._layers()]}
+
+    def _from_folder(self) -> dict[str, Any]:
+        if not self.folder.line_edit.value.strip():
+            raise ValueError("There is no folder. Choose one with sharp images.")
+        return {"images": self.folder.value}
+
+    def _adapting(self) -> dict[str, Any]:
+        return self._from_layers() | {"adapt": True}
+
+    def _from_pair(self) -> dict[str, Any]:
+        coarse = [layer for layer in self._layers() if layer is not self.sharp.value]
+        if len(coarse) != 1:
+            raise ValueError(
+                "A pair is two layers. Choose the coarse one above, and a sharper one."
             )
-        if self.blur.value == "mtf":
-            return Optics.from_mtf(self.mtf.value, **rest)
-        if self.blur.value == "psf":
-            return Optics(psf=np.asarray(Snapshot.of(self.psf.value).data), **rest)
-        return Optics(psf_sigma=self.sigma.value if self.blur.value == "gaussian" else 0, **rest)
+        return {"low_resolution": [LayerImage(coarse[0])], "images": [LayerImage(self.sharp.value)]}
 
-    def request(self, scale: int, method: str, layers: Any) -> Training:
-        """What to train; `layers()` gives the selected layers."""
-        adapt = self.data.value == "adapt"
-        chosen: dict[str, Any]
-        if self.data.value == "folder":
-            if not self.folder.line_edit.value.strip():
-                raise ValueError("There is no folder. Choose one with sharp images.")
-            chosen = {"folder": self.folder.value}
-        elif self.data.value == "pairs":
-            chosen = {
-                "low_resolution": [Snapshot.of(layers()[0])],
-                "layers": [Snapshot.of(self.sharp.value)],
-            }
-        else:
-            chosen = {"layers": [Snapshot.of(layer) for layer in layers()]}
-        parameters = {} if adapt else self.parameters.of(method).asdict()
-        return Training(
-            scale,
-            method,
-            self.optics(),
-            adapt=adapt,
-            seed=self.seed.value,
-            parameters=parameters,
-            **chosen,
+    def _for_z(self) -> dict[str, Any]:
+        return self._from_layers() | {"scale": (self.scale.value, 1, 1)}
+
+    def train(self) -> None:
+        """Train a model, and choose it."""
+        method = self._models.method.value
+        arguments = {"scale": self.scale.value, "method": method, "seed": self.seed.value}
+        arguments |= self.data.value() | ({"denoise": True} if self.denoise.value else {})
+        if "adapt" not in arguments:
+            arguments |= self.parameters.of(method).asdict()
+        recording = {"sampling": self.sampling.value, "shot_noise": self.shot.value}
+        recording["noise"] = None if self.measure.value else self.noise.value
+        examples = arguments["images"]
+        name = self.name.value.strip() or (
+            f"{(examples[0] if isinstance(examples, list) else examples).name} "
+            f"{'z' if isinstance(arguments['scale'], tuple) else 'x'}{self.scale.value} {method}"
         )
+        blur = self.blur.optics() or Optics()
+        target = LayerImage(self._layers()[0]) if isinstance(blur, LayerImage) else None
+        self._clear()
+        self._errors = {}
+        self._runner.start(
+            "Training...",
+            self._done,
+            actions.train,
+            arguments,
+            (blur, target, recording),
+            name,
+            self._models.library,
+        )
+
+    def _progressed(self, progress: Progress) -> None:
+        if self._errors is not None and progress.error is not None:
+            self._errors[progress.fraction] = progress.error
+            self.plot.draw(list(self._errors), {"error in training": list(self._errors.values())})
+
+    def _done(self, result: tuple) -> None:
+        self._trained, model, atoms = result
+        self._errors = None
+        self._models.use(self._trained, model)
+        show_picture(self.atoms, atoms)
+        self._runner.say("The new model is chosen. Pick a task above, and press Run.")
+
+    def score(self) -> None:
+        """Score the chosen model on the layers, which must be sharp."""
+        options = self._models.options()
+        if "model" not in options:
+            options["scale"] = self.scale.value
+        layers = self._from_layers()["images"]
+        self._runner.start("Scoring...", self._runner.say_all, actions.score, layers, options)

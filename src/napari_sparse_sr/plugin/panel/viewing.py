@@ -4,43 +4,45 @@ import itertools
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels
+from napari.layers import Image, Labels, Layer
 
-from ..metadata import KEY, MODEL_KEY, LayerData, finest
-
-
-def kind_of(layer: Any) -> str | None:
-    """What this plugin made the layer as, if it did."""
-    return layer.metadata.get(KEY, {}).get("kind")
+from ..metadata import LOOK, MODEL_KEY, LayerData, kind_of, origin_of
 
 
-def images(viewer: Any) -> list[Image]:
-    """The layers that can be enlarged."""
+def images(viewer: Any) -> list[Any]:
+    """The layers that can be enlarged: images and labels, but not what only shows a result."""
     return [
         layer
         for layer in viewer.layers
-        if isinstance(layer, Image)
+        if isinstance(layer, Image | Labels)
         and MODEL_KEY not in layer.metadata
-        and kind_of(layer) != "preview"
+        and kind_of(layer.metadata) in (None, "upscaled")
     ]
 
 
-def selected(viewer: Any, chosen: Image | None) -> list[Any]:
-    """The selected images, or a selected labels layer (to be refused), or else the chosen one."""
-    if isinstance(viewer.layers.selection.active, Labels):
-        return [viewer.layers.selection.active]
-    found = [layer for layer in images(viewer) if layer in viewer.layers.selection]
-    if not found and chosen is None:
-        raise ValueError("There is no image. Open one, or try File > Open Sample.")
-    return found or [chosen]
+def named(layers: list[Any]) -> dict[str, Any]:
+    """Layers as the entries of a list."""
+    return {layer.name: layer for layer in layers}
 
 
-def shape_of(layer: Image) -> tuple[int, ...]:
+def describe(layers: list[Any]) -> str:
+    """One layer's name, or the count of several and the ends of their names."""
+    if len(layers) == 1:
+        return layers[0].name
+    return f"{len(layers)} layers: {', '.join(layer.name.rpartition(' ')[2] for layer in layers)}"
+
+
+def source_of(layer: Any) -> Any:
+    """The `unique_id` of the layer that this one was computed from, if it was."""
+    return (origin := origin_of(layer.metadata)) and origin.source
+
+
+def shape_of(layer: Any) -> tuple[int, ...]:
     """A layer's full-resolution shape, without colour."""
-    return tuple(finest(layer.data, {"multiscale": layer.multiscale}).shape[: layer.ndim])
+    return tuple(map(int, layer.level_shapes[0][: layer.ndim]))
 
 
-def _covering(layer: Image, world: np.ndarray, axes: list[int]) -> list[slice]:
+def _covering(layer: Any, world: np.ndarray, axes: list[int]) -> list[slice]:
     """Along the given axes, the pixels that cover some points of the world."""
     points = np.array([layer.world_to_data(point) for point in world])[:, axes] + 0.5
     limits = np.array(shape_of(layer))[axes]
@@ -57,7 +59,7 @@ def _covering(layer: Image, world: np.ndarray, axes: list[int]) -> list[slice]:
 
 
 def shape_region(
-    viewer: Any, layer: Image, shapes: Any, axes: tuple[int, int] | None
+    viewer: Any, layer: Any, shapes: Any, axes: tuple[int, int] | None
 ) -> tuple[slice, ...]:
     """The bounding box of the selected shapes, or of the last one drawn."""
     if not len(shapes.data):
@@ -68,7 +70,7 @@ def shape_region(
     return tuple(_covering(layer, world, list(axes or (-2, -1))))
 
 
-def visible_region(viewer: Any, layer: Image, side: int) -> tuple[slice, ...] | None:
+def visible_region(viewer: Any, layer: Any, side: int) -> tuple[slice, ...] | None:
     """The part of the current plane that is on screen, cut to its middle `side` pixels."""
     camera, displayed = viewer.scene.camera, list(viewer.dims.displayed)
     if len(displayed) != 2:
@@ -85,59 +87,89 @@ def visible_region(viewer: Any, layer: Image, side: int) -> tuple[slice, ...] | 
     )
 
 
-def _identity(metadata: dict[str, Any]) -> Any:
-    kept = metadata.get(KEY, {})
-    return "source" in kept and (kept["source"], kept["kind"], kept["record"])
+def _run_of(metadata: dict[str, Any]) -> Any:
+    origin = origin_of(metadata)
+    return origin and origin.kind and (origin.source, origin.kind, origin.record)
 
 
-def update(layer: Image, data: Any, meta: dict[str, Any]) -> Image:
+def update(layer: Any, data: Any, state: dict[str, Any]) -> Any:
     """Put a new result into a layer. That is much quicker than replacing the layer."""
-    state, layer.data = layer.as_layer_data_tuple()[1], data
-    for name in ("scale", "translate", "rotate", "shear", "affine", "units", "contrast_limits"):
-        if not np.array_equal(state[name], meta[name]):
-            setattr(layer, name, meta[name])
-    for name in {"colormap", "blending", "metadata", "name"} & set(meta):
-        setattr(layer, name, meta[name])
+    before, layer.data = layer.as_layer_data_tuple()[1], data
+    for name in ("scale", "translate", "rotate", "shear", "affine", "units"):
+        if not np.array_equal(before[name], state[name]):
+            setattr(layer, name, state[name])
+    layer.metadata = state["metadata"]
     return layer
 
 
-def add_results(viewer: Any, results: list[LayerData]) -> list[Image]:
+def copy_look(source: Any, target: Any, but: tuple[str, ...] = ()) -> None:
+    """Show a layer with another's colours and contrast."""
+    for name in (*LOOK, "rendering"):
+        shared = name not in but and type(source) is type(target) and hasattr(source, name)
+        if shared and getattr(target, name) != (value := getattr(source, name)):
+            setattr(target, name, value)
+
+
+def add(viewer: Any, layers: list[LayerData]) -> list[Any]:
     """Add layers or update those of the same run, and leave the selection as it was."""
     selection, added = list(viewer.layers.selection), []
-    for data, meta, _ in results:
-        run = _identity(meta["metadata"]), meta.get("multiscale", False)
-        same = [one for one in viewer.layers if (_identity(one.metadata), one.multiscale) == run]
-        added.append(update(same[0], data, meta) if same else viewer.add_layer(Image(data, **meta)))
-    reselect(viewer, selection)
+    for data, state, kind in layers:
+        run = _run_of(state["metadata"]), state.get("multiscale", False)
+        same = [one for one in viewer.layers if run[0] and _run_of(one.metadata) == run[0]]
+        if same and same[0].multiscale == run[1]:
+            added.append(update(same[0], data, state))
+        else:
+            added.append(viewer.add_layer(Layer.create(data, state, kind)))
+    select(viewer, selection)
     return added
 
 
-def show_run(viewer: Any, results: list[LayerData]) -> list[Image]:
-    """Add a run's layers, and return the enlarged ones that are shown.
+def remove(viewer: Any, layers: list[Any]) -> None:
+    """Remove those of the layers that are still there, and leave the selection as it was."""
+    if present := [layer for layer in layers if layer in viewer.layers]:
+        selection = list(viewer.layers.selection)
+        for layer in present:
+            viewer.layers.remove(layer)
+        select(viewer, selection)
 
-    A channel that was hidden stays hidden. One that blends additively gives way to its result,
-    which would otherwise show twice as bright.
+
+def show_run(viewer: Any, results: list[LayerData]) -> list[Any]:
+    """Add a run's layers, and select them, so that napari's own Save writes the results.
+
+    A channel that was hidden stays hidden. The others give way to their results, which would
+    otherwise be added to them, or be mixed with them in 3-D.
     """
-    earlier = [
-        layer
-        for layer in viewer.layers
-        if layer.visible and kind_of(layer) in ("upscaled", "bicubic")
-    ]
+    earlier = [one for one in viewer.layers if one.visible and kind_of(one.metadata) == "upscaled"]
     seen = {layer.unique_id for layer in viewer.layers if layer.visible}
-    seen |= {layer.metadata[KEY]["source"] for layer in earlier}
-    enlarged = [layer for layer in add_results(viewer, results) if kind_of(layer) == "upscaled"]
-    shown = [layer for layer in enlarged if layer.metadata[KEY]["source"] in seen] or enlarged
-    sources = {layer.metadata[KEY]["source"] for layer in shown if layer.blending == "additive"}
+    seen |= set(map(source_of, earlier))
+    added = add(viewer, results)
+    shown = [layer for layer in added if source_of(layer) in seen] or added[:1]
+    sources = set(map(source_of, added))
     for layer in viewer.layers:
-        replaced = layer.unique_id in sources or (
-            layer in earlier and layer.metadata[KEY]["source"] in sources
-        )
-        if replaced or layer in enlarged:
+        replaced = layer.unique_id in sources or (layer in earlier and source_of(layer) in sources)
+        if replaced or layer in added:
             layer.visible = layer in shown
-    return shown
+    select(viewer, added)
+    return added
 
 
-def reselect(viewer: Any, layers: list[Any]) -> None:
+def select(viewer: Any, layers: list[Any]) -> None:
     """Select those of the layers that are still there."""
-    viewer.layers.selection.clear()
-    viewer.layers.selection.update(layer for layer in layers if layer in viewer.layers)
+    wanted = {layer for layer in layers if layer in viewer.layers}
+    if wanted != set(viewer.layers.selection):
+        viewer.layers.selection.clear()
+        viewer.layers.selection.update(wanted)
+
+
+def cover(layer: Any, blending: str | None, lowest: bool) -> None:
+    """Blend one of some layers that lie over others. The lowest hides what it would be added to."""
+    wanted = "translucent_no_depth" if lowest and blending == "additive" else blending
+    if wanted is not None and layer.blending != wanted:
+        layer.blending = wanted
+
+
+def same_grid(one: Any, other: Any) -> bool:
+    """Whether two layers have the same pixels in the same places, in their planes."""
+    extents = [layer.extent.world[:, -2:] for layer in (one, other)]
+    near = np.allclose(*extents, rtol=0, atol=0.01 * abs(one.scale[-1]))
+    return near and shape_of(one)[-2:] == shape_of(other)[-2:]

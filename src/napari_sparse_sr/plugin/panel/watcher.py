@@ -7,6 +7,8 @@ from typing import Any
 from qtpy.QtCore import QEvent, QObject, QTimer
 from qtpy.QtWidgets import QWidget
 
+_HEEDED = {"inserted", "removed", "renamed", "changed", "data", "scale", "affine", "units"}
+
 
 class Watcher(QObject):
     """Calls `changed` with new layers, at first and after each burst of events; and `closed`."""
@@ -23,18 +25,14 @@ class Watcher(QObject):
         self._inserted: list[Any] = []
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._tell)
-        events = layers.events
-        for emitter in (
-            events.inserted,
-            events.removed,
-            events.renamed,
-            layers.selection.events.changed,
-        ):
-            emitter.connect(self._heard)
+        layers.events.connect(self._heard)  # its layers' own events too
+        layers.selection.events.changed.connect(self._heard)
         widget.installEventFilter(self)
         self._timer.start(0)
 
     def _heard(self, event: Any) -> None:
+        if event.type not in _HEEDED:
+            return
         with suppress(RuntimeError):  # Qt has deleted the panel
             self._timer.start(0)
             if event.type == "inserted":

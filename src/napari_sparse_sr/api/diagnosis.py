@@ -1,0 +1,196 @@
+"""What a job really does to an image, channel by channel, and what might serve the user better.
+
+Nothing here is scored on a shrunken copy: every figure is measured on the result itself.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.axes import luma
+from ..core.image import Image
+from ..core.work import SERIAL, Work
+from ..engine.arrange import Repeat
+from ..engine.job import Job, read
+from ..engine.survey import Survey
+from ..engine.windows import grey_planes, read_all, spread_windows
+from ..imaging.gaps import with_nan
+from ..imaging.noise import Noise
+from ..io.units import metres
+
+_WINDOWS, _SIDE = 12, 192  # of the source, in each channel
+_SAME = 0.005  # of the range: a change smaller than this is about one grey level on a screen
+_COARSE = 1.4  # z steps of more pixels than this are worth making isotropic
+_FINE = 0.2  # a sharp scene has about as much variance in its finest octave as in the next
+_FAINT = 10  # standard deviations of noise that the brightest objects of a noisy image stay under
+
+
+class Finding(NamedTuple):
+    """One channel's result beside bicubic's. Shares are of the channel's range of values."""
+
+    name: str | None
+    change: float  # the root mean square of the result less bicubic, as a share
+    largest: float  # the size of that difference in the most changed pixels, one in a thousand
+    noise: float  # the source's noise, as a share
+    is_noisy: bool  # whether noise is most of what varies, and nothing stands well above it
+    is_fine: bool  # whether the pixels are finer than the detail that the optics pass
+    is_classes: bool
+
+    def __str__(self) -> str:
+        if self.is_classes:
+            found = "holds classes, whose values are repeated exactly"
+        elif self.largest == 0:
+            found = "equals bicubic"
+        else:
+            found = (
+                f"differs from bicubic by {self.change:.1%} of its range, "
+                f"and by {self.largest:.1%} where it changes most"
+            )
+            if self.largest < 4 * _SAME and self.change < _SAME:
+                found = f"looks the same as bicubic: it {found}"
+        return f"{self.name or 'The result'} {found}."
+
+
+def diagnose(image: Image, job: Job, work: Work = SERIAL) -> list[Finding]:
+    """What the job does to each channel of the image, from an evenly spread sample of it."""
+    axes, nodata, source = job.axes, job.encoding.nodata, job.source
+    survey, plain = Survey(source, axes, image.calibration.nodata), job.bicubic()
+    sides = tuple(math.ceil(_SIDE * job.grid.factors[axis]) for axis in axes[:2])
+    windows = [
+        tuple(slice(*part.indices(size)[:2]) for part, size in zip(window, job.shape, strict=True))
+        for window in spread_windows(job.shape, axes, (sides[0], sides[1]), _WINDOWS)
+    ]
+    changes = []
+    for at, window in enumerate(windows):
+        result, bicubic = (one.compute(work.quiet(), window) for one in (job, plain))
+        changes.append(grey_planes(result, axes, nodata) - grey_planes(bicubic, axes, nodata))
+        work.report((at + 1) / len(windows), "Checking")
+    parts = read_all(source, spread_windows(source.shape, axes, (_SIDE, _SIDE), _WINDOWS))
+    planes = np.concatenate([grey_planes(p, axes, image.calibration.nodata) for p in parts], 1)
+    noises = [channel[len(channel) // 2][0] for channel in survey.noise_levels().shared]
+    assert job.calibration is not None
+    channels = Image(job, job.calibration).channels
+    if len(channels) != len(planes):
+        channels = (channels[0]._replace(name=None),) * len(planes)
+    return [
+        _finding(
+            channel.name or (f"Channel {at}" if len(planes) > 1 else None),
+            planes[at],
+            np.concatenate([change[at].ravel() for change in changes]),
+            noises[at],
+        )._replace(is_classes=channel.classes)
+        for at, channel in enumerate(channels)
+    ]
+
+
+def _finding(name: str | None, planes: np.ndarray, change: np.ndarray, noise: Noise) -> Finding:
+    values, change = planes[np.isfinite(planes)], np.abs(change[np.isfinite(change)])
+    if not (values.size and change.size and np.ptp(values)):
+        return Finding(name, 0, 0, 0, False, False, False)
+    low, middle, high = np.quantile(values, [0.001, 0.5, 0.999])
+    span, sigma = high - low or np.ptp(values), noise.at(values.mean())
+    is_noisy = values.var() < 2 * sigma**2 and max(high - middle, middle - low) < _FAINT * sigma
+    return Finding(
+        name,
+        float(np.sqrt(np.mean(np.square(change / span)))),
+        float(np.quantile(change, 0.999) or change.max()) / span,
+        sigma / span,
+        bool(is_noisy),
+        not is_noisy and _finest_share(planes / span, sigma / span) < _FINE,
+        False,
+    )
+
+
+def _finest_share(planes: np.ndarray, sigma: float) -> float:
+    """The scene's variance in the finest octave that the pixels can hold, over that in the next."""
+    planes = planes[np.isfinite(planes).all(axis=(1, 2))]
+    if not len(planes) or min(planes.shape[1:]) < 16:
+        return math.inf
+    taper = np.outer(*map(np.hanning, planes.shape[1:]))
+    waves = np.fft.fft2((planes - planes.mean(axis=(1, 2), keepdims=True)) * taper)
+    power = np.mean(np.abs(waves) ** 2, axis=0) / np.sum(taper**2)
+    radius = np.hypot(*np.ix_(*map(np.fft.fftfreq, planes.shape[1:])))
+    # The noise is at most what the highest frequencies hold; where they are flat, it is all that.
+    corner, edge = power[radius > 0.55].mean(), power[abs(radius - 0.45) < 0.05].mean()
+    floor = corner if edge < 1.15 * corner else min(sigma**2, corner)
+    finest, following = (
+        np.sum(power[(radius > top / 2) & (radius <= top)] - floor) for top in (0.5, 0.25)
+    )
+    return finest / following if following > 0 else math.inf
+
+
+def z_ratio(image: Image) -> float | None:
+    """How many pixels one z step is long, if the image is a stack that says so."""
+    depth, across = (image.calibration.axis(name) for name in "ZX")
+    sizes = [abs(axis.step) * (metres(axis.unit) or 1) for axis in (depth, across)]
+    comparable = depth.unit == across.unit or (metres(depth.unit) and metres(across.unit))
+    stated = depth.unit or depth.step != 1
+    return sizes[0] / sizes[1] if image.size("Z") > 1 and comparable and stated else None
+
+
+def z_advice(image: Image) -> str | None:
+    """A sentence on an image whose z is coarse."""
+    if (ratio := z_ratio(image)) is None or ratio < _COARSE:
+        return None
+    return f"z is {round(ratio, 1):g} times coarser than x and y: make z isotropic."
+
+
+def advise(findings: list[Finding], image: Image, job: Job, restores: bool) -> list[str]:
+    """What might serve better. `restores` says whether the job already undoes blur or noise."""
+
+    def subject(chosen: list[Finding]) -> str:
+        if len(chosen) == len(findings):
+            return "The image is"
+        return f"{', '.join(str(one.name) for one in chosen)} {'are' if chosen[1:] else 'is'}"
+
+    lines, measured = [], [one for one in findings if not one.is_classes]
+    if noisy := [one for one in measured if one.is_noisy]:
+        way_out = "faint objects in it may not be real" if restores else "remove noise to see more"
+        lines.append(f"{subject(noisy)} mostly noise: {way_out}.")
+    if not restores and (fine := [one for one in measured if one.is_fine]):
+        lines.append(f"{subject(fine)} already finely sampled: undo the blur.")
+    assert job.calibration is not None
+    if line := z_advice(Image(job, job.calibration) if _grows_z(job) else image):
+        lines.append(line)
+    return lines
+
+
+def _grows_z(job: Job) -> bool:
+    return any(f != 1 for axis, f in enumerate(job.grid.factors) if axis not in job.axes[:2])
+
+
+def profile(job: Job, result: Any, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The source, bicubic and the result along a line, shape (3, samples), with NaN in gaps.
+
+    The ends are in the result's pixels, without colour, which is read as luma. `result` is the
+    job's pixels, or the job. Only the pixels near the line are read or computed.
+    """
+    from scipy.ndimage import map_coordinates
+
+    colour, nodata = job.axes.colour, job.encoding.nodata
+    shape = np.array([size for axis, size in enumerate(job.shape) if axis != colour])
+    points = np.linspace(start, end, int(np.clip(2 * np.abs(end - start).max(), 2, 2000)))
+    points = np.where(np.isclose(start, end), points.round(), points)
+    inside = np.flatnonzero(((points > -0.5) & (points < shape - 0.5)).all(axis=1))
+    found = np.full((3, len(points)), np.nan)
+    pieces = 1 + int(np.abs(end - start).max()) // 512
+    repeated = Repeat(
+        sources=(job.source,),
+        grid=job.grid,
+        axes=job.axes,
+        encoding=job.encoding._replace(dtype=np.dtype(job.source.dtype)),
+    )
+    for piece in filter(len, np.array_split(inside, pieces)):
+        first = np.floor(points[piece].min(axis=0)).clip(0).astype(int)
+        last = np.minimum(np.ceil(points[piece].max(axis=0)).astype(int) + 1, shape)
+        window = list(map(slice, first.tolist(), last.tolist()))
+        if colour is not None:
+            window.insert(colour, slice(0, job.shape[colour]))
+        for row, source in enumerate((repeated, job.bicubic(), result)):
+            values = with_nan(read(source, tuple(window)), nodata)
+            if colour is not None:
+                values = luma(np.moveaxis(values, colour, 1))
+            places = (points[piece] - first).T
+            found[row, piece] = map_coordinates(values, places, order=min(row, 1), mode="nearest")
+    return found

@@ -1,0 +1,48 @@
+"""One channel of a job that must see all its channels together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.axes import Axes
+from ..core.grid import Grid, Index
+from ..core.work import Work
+from .job import Block, Job, Read
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OneChannel(Job):
+    """A channel of another job's result, without the channel axis, which is that job's first."""
+
+    channel: int
+
+    @staticmethod
+    def of(job: Job, channel: int) -> "OneChannel":
+        """That channel of the job."""
+        return OneChannel(
+            sources=(job,),
+            grid=Grid(*(values[1:] for values in job.grid)),
+            axes=Axes(job.axes.rows - 1, job.axes.columns - 1),
+            encoding=job.encoding,
+            channel=channel,
+        )
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        """The other job's."""
+        return self.sources[0].chunks[1:]
+
+    @property
+    def source(self) -> Any:
+        """The same channel of the other job's source."""
+        return self.sources[0].source[self.channel]
+
+    def reads(self, index: Index) -> list[Read]:
+        """The same pixels of the other job."""
+        return [Read(self.sources[0], (slice(self.channel, self.channel + 1), *index))]
+
+    def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
+        """Those pixels."""
+        return blocks[0].values[0]
