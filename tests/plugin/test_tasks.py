@@ -108,7 +108,7 @@ def test_sharpen_with_a_guide(user, tmp_path):
         sr.save_image(image, path)
     user.click("Open...", *paths)
     user.click("Sharpen with a guide")
-    assert [layer.name for layer in user.panel.layers()] == ["20m infrared"]
+    assert [layer.name for layer in user.panel.layers()] == ["20m"]
     user.click("Run")
     assert "explains" in user.status
     (result,), (explained,) = user.results, user.named("explained")

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.calibration import Axis, Calibration
 from ..core.image import Image
+from ..io.sentinel import band_order
 from .display import lazily
 
 
@@ -88,10 +89,15 @@ def _rounded(*numbers: float) -> tuple[float, ...]:
     return tuple(float(f"{round(number, 12):.11g}") for number in numbers)
 
 
-def stack(images: Sequence[Image], lazy: bool = False) -> Image:
-    """Images of one `grid_key` as the channels of one, which has the first's metadata."""
+def stack(images: Sequence[Image], to_save: bool = False) -> Image:
+    """Images of one `grid_key` as the channels of one, which has the first's metadata.
+
+    One that is `to_save` is lazy, and has numbered bands from several files in their order.
+    """
     first = channels_first(images[0])
     parts = [one for image in images for one in split(image)]
+    if to_save and len({(image.files, bool(image.record)) for image in images}) > 1:
+        parts = [parts[at] for at in band_order([one.channels[0].name for one in parts])]
     channels = tuple(
         # A channel's number refers to the metadata of its own file.
         one.channels[0]
@@ -100,7 +106,7 @@ def stack(images: Sequence[Image], lazy: bool = False) -> Image:
         for one in parts
     )
     arrays = [one.data for one in parts]
-    if lazy or not all(isinstance(array, np.ndarray) for array in arrays):
+    if to_save or not all(isinstance(array, np.ndarray) for array in arrays):
         data = da.stack([lazily(array) for array in arrays])
     else:
         data = (np.ma if any(map(np.ma.isMaskedArray, arrays)) else np).stack(arrays)

@@ -17,6 +17,7 @@ from ..core.work import Work
 from ..engine.arrange import Crop
 from ..engine.difference import KINDS, difference
 from ..engine.encoding import Encoding
+from ..engine.guided import Explained, Guided
 from ..engine.job import Job
 from ..engine.lazy import to_dask
 from . import display, metadata, placement
@@ -41,8 +42,6 @@ def check_difference(kind: str | None, reference: Any, guide: Any) -> None:
 
 def _explained(job: Job) -> Job:
     """A guided job turned into its map, without learning from the guide again."""
-    from ..engine.guided import Explained, Guided
-
     floats = Encoding(np.dtype(np.float32))
     if isinstance(job, Guided):
         own = {field.name: getattr(job, field.name) for field in fields(job)}

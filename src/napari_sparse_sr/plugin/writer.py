@@ -77,7 +77,7 @@ def save_images(
     losses = []
     for label, members in _groups(images):
         target = _free_name(path, label, planned) if planned else path
-        planned[target] = arranging.stack(members, lazy=True) if members[1:] else members[0]
+        planned[target] = arranging.stack(members, to_save=True) if members[1:] else members[0]
         losses += check_output(target, planned[target], overwrite=target == path)
     for at, (target, image) in enumerate(planned.items()):
         part = work.part(at / len(planned), (at + 1) / len(planned))

@@ -3,6 +3,7 @@
 import importlib
 import logging
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -46,7 +47,13 @@ class Worker(QObject):
         self._timer.timeout.connect(self._poll)
         self._task: tuple[Future, deque[Progress], Callable[[Any], Any]] | None = None
         events = self._events = [threading.Event()]
-        self.destroyed.connect(lambda *_: events[0].set())
+
+        def stop(*_: Any) -> None:
+            events[0].set()
+
+        self.destroyed.connect(stop)
+        # This also keeps the garbage collector from emptying `stop` before PyQt has called it.
+        weakref.finalize(self, stop)
 
     @property
     def busy(self) -> bool:
