@@ -115,7 +115,7 @@ class Options:
         values.flag,
     )
     noise: str | tuple[float, ...] = option(
-        "auto",
+        values.AUTO,
         "'auto', float or sequence of float",
         "The noise's standard deviation in the image's units: one, or one for each channel. "
         "'auto' measures it.",
@@ -189,12 +189,11 @@ class Options:
     )
 
     def __post_init__(self) -> None:
-        for item in _FIELDS.values():
-            value, check = getattr(self, item.name), item.metadata["check"]
+        for name, value in self.given().items():
             if value is None:
-                object.__setattr__(self, item.name, item.default)
-            elif check is not None and value is not item.default:
-                object.__setattr__(self, item.name, check(value, item.name))
+                object.__setattr__(self, name, _DEFAULTS[name])
+            elif (check := _FIELDS[name].metadata["check"]) is not None:
+                object.__setattr__(self, name, check(value, name))
         if self.scale is not None and self.pixel_size is not None:
             raise ValueError("Both scale and pixel_size are given. Give one of them.")
         if self.explained and self.guide is None:
@@ -212,15 +211,11 @@ class Options:
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        return {
-            name: value
-            for name, item in _FIELDS.items()
-            if (value := getattr(self, name)) is not item.default
-            and not (isinstance(value, str) and value == item.default)
-        }
+        return {name: value for name, value in vars(self).items() if value is not _DEFAULTS[name]}
 
 
 _FIELDS = {item.name: item for item in fields(Options)}
+_DEFAULTS = {name: item.default for name, item in _FIELDS.items()}
 
 
 #: The type and help text of each parameter that several public functions share.

@@ -21,6 +21,8 @@ from .instrument import measured_optics
 from .options import Options
 from .scales import depth_axis, find_factors, stack_axis
 
+_NO_BLUR = Optics()
+
 
 @dataclass(frozen=True, eq=False)
 class Request:
@@ -85,7 +87,7 @@ class Request:
         """Each channel's optics, however they were given; with no blur if they were not."""
         given = self.options.optics
         if given is None:
-            return (Optics(),) * self.channel_count
+            return (_NO_BLUR,) * self.channel_count
         if isinstance(given, Optics | tuple):
             return self.each_channel("optics")
         if {self.image.calibration.names[axis] for axis in self.axes[:2]} != {"Y", "X"}:
@@ -104,7 +106,7 @@ class Request:
             options = replace(options, scale=scale)
         return find_factors(image, self.axes, options, self.model and self.model.factors)
 
-    @property
+    @cached_property
     def whole_scale(self) -> int:
         """The whole scale that planes are enlarged by, before any final resampling."""
         return math.ceil(max(self.factors[axis] for axis in self.axes[:2]))

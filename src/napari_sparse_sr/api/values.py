@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from typing import Any
 
 Check = Callable[[Any, str], Any]
+AUTO = "auto"
 
 
 def plain(value: Any) -> Any:
@@ -69,8 +70,8 @@ def one_or_several(check: Check) -> Check:
 
 def noise_levels(value: Any, name: str) -> str | tuple[float, ...]:
     """The word "auto", or standard deviations."""
-    if isinstance(value, str) and value == "auto":
-        return value
+    if isinstance(value, str) and value == AUTO:
+        return AUTO
     levels = value if isinstance(value := plain(value), list | tuple) else [value]
     if not levels or not all(is_number(level) and 0 <= level < math.inf for level in levels):
         raise ValueError(f"{name} is {value!r}. Give 'auto', or standard deviations of 0 or more.")
