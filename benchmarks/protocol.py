@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.engine.survey import grey_planes
+from napari_sparse_sr.engine.windows import grey_planes
 from napari_sparse_sr.imaging.metrics import psnr, ssim
 from napari_sparse_sr.imaging.recording import Recorder
 from napari_sparse_sr.imaging.resample import bicubic

@@ -1,8 +1,7 @@
-import dask.array as da
 import numpy as np
 from scenes import binned, texture
 
-from napari_sparse_sr.engine.pyramid import display_levels, halve
+from napari_sparse_sr.engine.pyramid import halve
 
 
 def test_a_level_is_the_mean_of_four_at_any_size():
@@ -21,10 +20,3 @@ def test_only_class_channels_are_thinned():
     image = np.array([[[1, 3], [5, 7]]] * 2)
     classes = np.array([True, False])[:, None, None]
     assert halve(image, (1, 2), classes=classes).ravel().tolist() == [1, 4]
-
-
-def test_an_overview_comes_from_the_coarsest_stored_level():
-    stored = [da.zeros((3, 400, 300)), da.ones((3, 100, 75))]
-    levels = display_levels(stored, (1, 2), 30)
-    assert [level.shape[1] for level in levels] == [400, 100, 50, 25]
-    assert levels[-1].compute().all()

@@ -2,13 +2,11 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
-from numbers import Integral, Real
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..core.axes import Axes
 from ..core.errors import TooLarge
 from ..core.work import Progress, Work, available_threads
 from ..io.model_file import StoredModel, built_in, load
@@ -65,45 +63,6 @@ def check_dtype(dtype: Any, subject: str) -> np.dtype:
 def check_scale(scale: Any) -> int:
     """A scale that can be trained."""
     return check_count(scale, "scale", SCALES[0], SCALES[-1])
-
-
-def check_rgb(shape: Sequence[int], rgb: bool) -> int | None:
-    """The colour axis."""
-    if rgb and (len(shape) < 3 or shape[-1] not in (3, 4)):
-        raise ValueError(f"The shape is {tuple(shape)}, but rgb=True needs a last axis of 3 or 4.")
-    return len(shape) - 1 if rgb else None
-
-
-def check_axes(shape: Sequence[int], axes: Any, colour: int | None, channel_axis: Any) -> Axes:
-    """The roles of the axes."""
-    ndim = len(shape)
-
-    def check(axis: Any, name: str) -> int:
-        return check_count(axis, name, -ndim, ndim - 1) % ndim
-
-    channel = None if channel_axis is None else check(channel_axis, "channel_axis")
-    free = [axis for axis in range(ndim) if axis not in (colour, channel)]
-    if channel is not None and channel == colour:
-        raise ValueError("channel_axis is the RGB axis. Give either it or rgb=True.")
-    if axes is None:
-        if len(free) < 2:
-            raise ValueError("Beside its channels the image has one axis. Leave out channel_axis.")
-        return Axes(free[-2], free[-1], colour, channel)
-    chosen = [check(axis, "An axis") for axis in axes] if np.ndim(axes) == 1 else []
-    if len(chosen) != 2 or chosen[0] == chosen[1] or not set(chosen) <= set(free):
-        raise ValueError(
-            f"axes is {axes!r}. Give two different axes that are not colour or channel."
-        )
-    return Axes(chosen[0], chosen[1], colour, channel)
-
-
-def check_nodata(nodata: Any) -> float | None:
-    """A number, kept whole where it is."""
-    if nodata is None:
-        return None
-    if not isinstance(nodata, Real):
-        raise ValueError(f"nodata is {nodata!r}. Give one number, or None.")
-    return int(nodata) if isinstance(nodata, Integral) else float(nodata)
 
 
 def check_model(scale: Any, method: str | None, model: Any) -> StoredModel:

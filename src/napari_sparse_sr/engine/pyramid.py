@@ -19,15 +19,6 @@ def thin(array: Any, axes: Sequence[int], step: int = 2) -> Any:
     return array[tuple(slice(None, None, step if a in axes else 1) for a in range(array.ndim))]
 
 
-def display_levels(stored: Sequence[Any], axes: Sequence[int], smallest: int) -> list[Any]:
-    """An image's own levels, finest first, and then the last of them thinned until it is small.
-
-    So an overview reads a file's stored pyramid where it has one, and not every pixel.
-    """
-    count = level_count([stored[-1].shape[axis] for axis in axes], smallest)
-    return [*stored, *(thin(stored[-1], axes, 2**level) for level in range(1, count))]
-
-
 def halve(
     block: np.ndarray, axes: tuple[int, int], nodata: float | None = None, classes: Any = False
 ) -> np.ndarray:

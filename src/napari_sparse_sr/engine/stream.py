@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.axes import lengths, spans, whole, within
+from ..core.axes import lengths, spans, within
 from ..core.grid import Index
 from ..core.work import Work
 
@@ -33,13 +33,6 @@ def stream_parts(
     ):
         yield found
         work.report(done / len(indices), "Enlarging")
-
-
-def stream_blocks(
-    compute: Compute, shape: tuple[int, ...], work: Work, block: tuple[int, ...]
-) -> Iterator[tuple[Index, np.ndarray]]:
-    """All of a result in blocks of the given shape, in row-major order."""
-    return stream_parts(compute, block_indices(whole(shape), block), work)
 
 
 def gather(compute: Compute, index: Index, parts: Sequence[Index], work: Work) -> np.ndarray:

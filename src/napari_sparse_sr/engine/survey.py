@@ -12,8 +12,6 @@ from ..core.box import Box
 from ..imaging.classes import are_classes, count_steps, plainly_intensities
 from ..imaging.spectra import SPARSE, WEIGHT
 from .levels import NoiseLevels, describe_planes, shared_levels, side_by_side, windows_of
-from .windows import grey_planes as grey_planes
-from .windows import is_dask as is_dask
 from .windows import read_all, spread_windows, stacked_planes
 
 _SIDE = 64  # of a window

@@ -8,6 +8,7 @@ import dask.array as da
 import numpy as np
 
 from ..core.grid import Grid
+from ..engine.pyramid import thin
 from .placement import State
 
 TEXTURE = 8192  # the widest single-scale layer that is safe on any graphics card
@@ -42,8 +43,7 @@ def pyramid(levels: Sequence[Any], axes: Sequence[int]) -> list[Any]:
     last, step = lazily(levels[-1]), 1
     while is_wide(kept[-1].shape, axes, OVERVIEW):
         step *= 2
-        index = tuple(slice(None, None, step if axis in axes else 1) for axis in range(last.ndim))
-        kept.append(last[index])
+        kept.append(thin(last, axes, step))
     return [lazily(level) for level in kept]
 
 
