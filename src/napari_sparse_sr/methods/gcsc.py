@@ -14,6 +14,7 @@ from .base import Arrays, Enlarger, Window, expect, length
 from .parameters import GcscParameters
 
 SPAN = 3
+_BATCH = 1024  # patches between checks for a cancel
 _SAMPLE = 1000  # training patches that tell how to guess a residual
 
 
@@ -105,8 +106,8 @@ def prepare(arrays: Arrays, scale: int, parameters: GcscParameters) -> Enlarger:
         signals, lengths = unit_rows(features[grid].reshape(-1, features.shape[3]))
         found = aligned_zeros(len(signals), high.shape[1])
         varied = np.flatnonzero(lengths)
-        for at in range(0, len(varied), 1024):
-            chosen = varied[at : at + 1024]
+        for at in range(0, len(varied), _BATCH):
+            chosen = varied[at : at + _BATCH]
             part = coder(signals[chosen], window.work).times(high)
             found[chosen] = part * lengths[chosen, None]
         patches[grid] = found.reshape(patches[grid].shape)

@@ -34,7 +34,7 @@ def transpose_square(
             for side, pairs in enumerate(
                 ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])
             ):
-                upper, lower = (pick(builder, *rows[y : y + 2], pairs) for y in (0, 2))
+                upper, lower = (pick(builder, rows[y], rows[y + 1], pairs) for y in (0, 2))
                 for x, fours in enumerate(
                     ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15])
                 ):

@@ -15,7 +15,7 @@ from .shortlists import Shortlist, list_leaders, list_rivals
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# Coordinates that are screened one by one. With 15 of gcsc's 33, one point in 400 is left.
+# Coordinates that are screened one by one. They hold over 90% of the energy of gcsc's features.
 _LEADING = 15
 
 
@@ -50,10 +50,7 @@ class NeighbourIndex:
             full = padded(queries[part], QUERIES, LANES)
             _search(
                 (full, padded(_shortened(full), LANES)),
-                (
-                    self._points,
-                    self._offsets,
-                ),
+                (self._points, self._offsets),
                 self._offsets.max(),
                 self._table,
                 indices[part],

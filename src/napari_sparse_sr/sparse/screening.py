@@ -77,7 +77,7 @@ class Estimates(NamedTuple):
             np.zeros(QUERIES),
             np.zeros((QUERIES, width // 2), np.int32),
             np.zeros(QUERIES, np.int32),
-            np.float32(np.arange(width) < 2 * table.weights.shape[1]),
+            (np.arange(width) < 2 * table.weights.shape[1]).astype(np.float32),
             np.zeros(SHORT_LANES, np.int16),
         )
 

@@ -167,7 +167,7 @@ def most_correlated(
     for member in range(QUERIES):
         exact[member] = _size(queries, member, rows, min(best[member], last))
     for member in range(QUERIES):
-        top = 0
+        top = np.int64(0)
         if exact[member] > 0 or peak(queries[member]) > 0:  # on flat ground all would tie
             for at in range(list_rivals(estimates, member, exact[member], True, shortlist)):
                 # Sizes order as their bits do, so one maximum finds both size and row.
