@@ -215,3 +215,9 @@ def uneven():
 def test_what_cannot_be_done_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("thickness", "stride"), [(2, 1), (4, 2)])
+def test_planes_are_thinned_to_match_slices_that_stay_coarse(thickness, stride):
+    volumes = slices.sample_volumes(Source(sliced(TRUTH, thickness), Axes(1, 2)), 0, 0, SERIAL)
+    assert slices.row_stride(volumes, 2) == stride

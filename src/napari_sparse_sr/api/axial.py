@@ -79,6 +79,10 @@ class _Stack:
         sampling = sampling or slices.likely_sampling(self._volumes, factor)  # type: ignore[assignment]
         return Optics(axial_sigma=optics.axial_sigma, axial_sampling=sampling)
 
+    def stride(self, factor: int) -> int:
+        """How many rows of a plane stand for one slice, once z is enlarged by `factor`."""
+        return slices.row_stride(self._volumes, factor)
+
     def examples(
         self, source: Source, factor: int, budget: float, known: Noise | None, left: float = 1.0
     ) -> list[tuple[Plane, Noise]]:
@@ -146,14 +150,15 @@ def _learned(
 ) -> Model:
     """The model that one channel teaches, from the cache if it has been learned before."""
     enlarged = request.whole_scale
-    optics = stack.sampled(request.optics[stack.channel], max(round(factor / enlarged), 1))
+    beyond = max(round(factor / enlarged), 1)  # how much more z grows than the planes
+    optics = stack.sampled(request.optics[stack.channel], beyond)
     # Planes that were enlarged or denoised no longer show their noise.
     known = usual if isinstance(source, Job) else stack.stated
     planes = stack.source._replace(data=source)
     examples = stack.examples(planes, factor, lateral.BUDGET, known, left)
     method = depth_method(request)
     order, held = _order(examples, factor, [optics], method, {}, 0)
-    order = replace(order, enlarged=enlarged)
+    order = replace(order, stride=stack.stride(beyond), enlarged=enlarged)
     return cached(order.key, partial(_fit, order, held, stack.work), stack.work)
 
 
@@ -189,7 +194,8 @@ def train_depth(
             "Too few valid pixels to train. Give larger stacks that are not flat or missing."
         )
     optics = [stacks[0].sampled(one, factor) for one in instruments]
-    return _fit(*_order(examples, factor, optics, method, parameters, seed), work)
+    order, held = _order(examples, factor, optics, method, parameters, seed)
+    return _fit(replace(order, stride=stacks[0].stride(factor)), held, work)
 
 
 def _order(

@@ -6,7 +6,7 @@ The planes' rows are recorded as the stack's slices were, and a model learns to 
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -93,13 +93,14 @@ class DepthOrder:
     method: str
     parameters: Any
     seed: int = 0
+    stride: int = 1  # rows of a plane that stand for one enlarged slice
     enlarged: int = 1
 
     @cached_property
     def key(self) -> str:
         """A name for the model, which changes with anything that would change the model."""
-        settings = self.noises, self.factor, self.optics, self.method, self.parameters, self.seed
-        digest = hashlib.sha256(repr((settings, self.enlarged, on_demand.code_digest())).encode())
+        settings = [getattr(self, item.name) for item in fields(self) if item.name != "planes"]
+        digest = hashlib.sha256(repr((settings, on_demand.code_digest())).encode())
         for plane in self.planes:
             digest.update(repr((plane.fine.shape, plane.offset, plane.unit)).encode())
             digest.update(plane.fine.tobytes())
@@ -110,13 +111,10 @@ class DepthOrder:
         """The model's arrays, which are the same on any number of threads."""
         import scipy.linalg  # noqa: F401  (it brings its own BLAS, which must be loaded to be limited)
 
-        turned = [
-            replace(plane, fine=plane.fine.T, valid=None if plane.valid is None else plane.valid.T)
-            for plane in self.planes
-        ]
+        own = [_rows(plane, axis, self.stride) for axis in (0, 1) for plane in self.planes]
         generated, levels = self._generated(work)
         examples = LateralExamples(
-            [*self.planes, *turned, *generated],
+            [*own, *generated],
             (self.factor, 1),
             self.optics,
             self.seed,
@@ -132,7 +130,7 @@ class DepthOrder:
         """Generated planes and their noise, as many as the stack's size and noise call for."""
         from .generated import generated_planes
 
-        own = 2 * valid_pixels(self.planes)
+        own = 2 * valid_pixels(self.planes) // self.stride
         noise = float(np.median([noise.at(0) for noise in self.noises])) if own else 0
         wanted = max(2 * _PLENTY - own, own * float(np.interp(noise, _NOISY, (0, 1))))
         count = min(math.ceil(wanted / _SIDE**2), _MOST_GENERATED)
@@ -145,6 +143,14 @@ class DepthOrder:
                 for plane, level in zip(planes, levels, strict=True)
             ]
         return planes, list(map(Noise, levels.tolist()))
+
+
+def _rows(plane: Plane, axis: int, stride: int) -> Plane:
+    """A plane with every `stride`th of its rows, or of its columns, as rows."""
+    fine, valid = (
+        a if a is None else a.swapaxes(0, axis)[::stride] for a in (plane.fine, plane.valid)
+    )
+    return replace(plane, fine=fine, valid=valid)
 
 
 def worth_learning(planes: Sequence[Plane], factor: int) -> list[Plane]:
