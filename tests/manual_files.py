@@ -14,6 +14,12 @@ def cells(path):
     tifffile.imwrite(path, pixels, photometric="minisblack", metadata={"axes": "CYX", **sizes})
 
 
+def stack(path):
+    sizes = {"PhysicalSizeX": 0.1, "PhysicalSizeY": 0.1, "PhysicalSizeZ": 0.3}
+    pixels = texture(8, 40, 40).astype("u2")
+    tifffile.imwrite(path, pixels, photometric="minisblack", metadata={"axes": "ZYX", **sizes})
+
+
 def scene(path):
     grid = rasterio.Affine(10, 0, 5e5, 0, -10, 4e6)
     with rasterio.open(path, "w", "GTiff", 96, 96, 4, "EPSG:32633", grid, "uint16") as file:
@@ -23,6 +29,7 @@ def scene(path):
 #: For each word that a page may hold, the file that it then needs, and its writer.
 FILES = {
     "cells.ome.tif": ("cells.ome.tif", cells),
+    "stack.ome.tif": ("stack.ome.tif", stack),
     "scene.tif": ("scene.tif", scene),
     "sharp": ("sharp/a.tif", lambda path: tifffile.imwrite(path, texture(120, 120))),
     "coarse": ("coarse/a.tif", lambda path: tifffile.imwrite(path, binned(texture(120, 120), 2))),
