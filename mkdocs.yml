@@ -45,6 +45,7 @@ plugins:
             # Signatures and docstrings are completed from the options when the package is imported.
             force_inspection: true
             heading_level: 3
+            members: false
             separate_signature: true
             show_bases: false
             show_root_full_path: false

@@ -27,7 +27,8 @@ def labels(shape=(40, 48)):
 @pytest.mark.parametrize("name", ["upscale", "upscale_file", "upscale_layer"])
 def test_every_function_shows_every_option(name):
     shown = inspect.signature(getattr(sr, name)).parameters
-    assert {item.name for item in fields(Options)} <= set(shown)
+    known = {"rgb"} if name == "upscale_layer" else set()  # a layer says that itself
+    assert {item.name for item in fields(Options)} - known <= set(shown)
 
 
 def test_a_misspelt_option_gets_a_hint():

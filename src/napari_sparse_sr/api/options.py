@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import reprlib
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
@@ -231,7 +232,7 @@ def takes_options(*, without: Sequence[str] = ()) -> Callable[[F], F]:
     """Make a function's signature and docstring list the options that its `**options` takes.
 
     Options, `threads`, `progress` and `cancel` that the docstring's Parameters section does not
-    describe are added to the end of it. `without` names options that the function does not take.
+    describe are added to it. `without` names options that the function does not take.
     """
 
     def decorate(function: F) -> F:
@@ -256,16 +257,15 @@ def documents_shared(function: F) -> F:
         return function
     before, heading, rest = inspect.cleandoc(function.__doc__).partition("Parameters\n----------\n")
     own, gap, after = rest.partition("\n\n")
-    described = {
-        name.strip()
-        for line in own.splitlines()
-        if not line.startswith(" ")
-        for name in line.partition(":")[0].split(",")
-    }
-    added = [
-        f"{name} : {HELP[name][0]}\n{textwrap.indent(textwrap.fill(HELP[name][1], 84), '    ')}"
-        for name in inspect.signature(function).parameters
-        if name in HELP and name not in described
-    ]
-    function.__doc__ = before + heading + "\n".join([own, *added]) + gap + after
+    entries, described = {}, set()
+    for entry in re.split(r"\n(?! )", own):
+        subjects = re.findall(r"\w+", re.split("[:\n]", entry)[0])
+        entries[subjects[0]] = entry
+        described.update(subjects)
+    names = list(inspect.signature(function).parameters)
+    for name in (HELP.keys() & names) - described:
+        kind, text = HELP[name]
+        entries[name] = f"{name} : {kind}\n{textwrap.indent(textwrap.fill(text, 84), '    ')}"
+    listed = "\n".join(entries[name] for name in names if name in entries)
+    function.__doc__ = before + heading + listed + gap + after
     return function

@@ -12,14 +12,28 @@ RGB = ("red", "green", "blue")
 
 
 class Axis(NamedTuple):
-    """One axis. `name` is T, Z, C (channels or bands), Y, X, S (colour) or Q (any other)."""
+    """One axis of an image.
+
+    Attributes
+    ----------
+    name
+        T, Z, C (channels or bands), Y, X, S (colour) or Q (any other).
+    step, unit
+        The pixel size, and its unit as pint and OME-Zarr spell it, such as "micrometer".
+    start
+        The centre of the first pixel.
+    positions
+        Each plane's own place or time, where the file lists them.
+    label
+        What the file calls a Q axis.
+    """
 
     name: str
     step: float = 1.0
-    unit: str | None = None  # as pint and OME-Zarr spell it, such as "micrometer"
-    start: float = 0.0  # the centre of the first pixel
-    positions: tuple[float, ...] = ()  # each plane's own place or time, where the file lists them
-    label: str | None = None  # what the file calls a Q axis
+    unit: str | None = None
+    start: float = 0.0
+    positions: tuple[float, ...] = ()
+    label: str | None = None
 
     @property
     def edge(self) -> float:
@@ -50,29 +64,56 @@ class Axis(NamedTuple):
 
 
 class Objective(NamedTuple):
-    """The lens that recorded an image. What the file does not say is `None`."""
+    """The lens that recorded an image. What the file does not say is `None`.
 
-    na: float | None = None  # numerical aperture
-    refractive_index: float | None = None  # of the immersion medium
+    Attributes
+    ----------
+    na, refractive_index
+        The numerical aperture, and the refractive index of the immersion medium.
+    magnification, name
+        As the file gives them.
+    """
+
+    na: float | None = None
+    refractive_index: float | None = None
     magnification: float | None = None
     name: str | None = None
 
 
 class Channel(NamedTuple):
-    """One channel or band. What the file does not say is `None`."""
+    """One channel or band. What the file does not say is `None`.
+
+    Attributes
+    ----------
+    name, colour, limits
+        How it is shown: its name, its colour as RRGGBB, and its display range.
+    emission, excitation
+        Wavelengths in nanometres.
+    pinhole, pinhole_airy
+        The pinhole's diameter in micrometres, as the file gives it, and in Airy units.
+    modality
+        OME's acquisition mode, such as "LaserScanningConfocalMicroscopy".
+    role
+        "red", "green", "blue" or "alpha", where the file says so.
+    classes
+        Whether the values name classes.
+    extra, number
+        What only its own format holds, under that format's name, and its place among the channels
+        of `Calibration.metadata`.
+    """
 
     name: str | None = None
-    colour: str | None = None  # RRGGBB
-    extra: dict[str, Any] | None = None  # what only its own format holds, under that format's name
-    limits: tuple[float, float] | None = None  # the display range
-    emission: float | None = None  # nanometres
-    excitation: float | None = None  # nanometres
-    pinhole: float | None = None  # the diameter as the file gives it, in micrometres
-    pinhole_airy: float | None = None  # the diameter in Airy units
-    modality: str | None = None  # OME's acquisition mode, such as "LaserScanningConfocalMicroscopy"
-    role: str | None = None  # "red", "green", "blue" or "alpha", where the file says so
-    classes: bool = False  # whether the file tags the values as names of classes
-    number: int | None = None  # its place among the channels of `Calibration.metadata`
+    colour: str | None = None
+    extra: dict[str, Any] | None = None
+    limits: tuple[float, float] | None = None
+    emission: float | None = None
+    excitation: float | None = None
+    pinhole: float | None = None
+    pinhole_airy: float | None = None
+    modality: str | None = None
+    role: str | None = None
+    classes: bool = False
+    number: int | None = None
 
     def held_by(self, kind: str) -> dict[str, Any]:
         """The extra fields of one format."""
@@ -89,11 +130,21 @@ class Channel(NamedTuple):
 
 @dataclass(frozen=True)
 class Georeference:
-    """A raster's place on the ground. Pixel coordinates name corners, as in GDAL."""
+    """A raster's place on the ground. Pixel coordinates name corners, as in GDAL.
+
+    Attributes
+    ----------
+    crs, transform
+        The coordinate system as text, and the affine transform (a, b, c, d, e, f).
+    gcps, rpcs
+        Ground control points, each (row, column, x, y, z), and rational polynomial coefficients.
+    tags
+        The file's own tags.
+    """
 
     crs: str | None = None
-    transform: tuple[float, ...] | None = None  # a, b, c, d, e, f
-    gcps: tuple[tuple, ...] = ()  # row, column, x, y, z
+    transform: tuple[float, ...] | None = None
+    gcps: tuple[tuple, ...] = ()
     rpcs: dict[str, Any] | None = None
     tags: dict[str, str] = field(default_factory=dict)
 
@@ -169,7 +220,20 @@ class Calibration:
 
     @classmethod
     def plain(cls, names: str, **others: Any) -> "Calibration":
-        """Axes with names and no sizes."""
+        """Axes with names and no sizes.
+
+        Parameters
+        ----------
+        names : str
+            One letter for each axis, such as "CYX".
+        **others
+            Any other attributes.
+
+        Returns
+        -------
+        Calibration
+            With a pixel size of 1 and no unit.
+        """
         return cls(tuple(map(Axis, names)), **others)
 
     @property
@@ -178,7 +242,18 @@ class Calibration:
         return "".join(axis.name for axis in self.axes)
 
     def axis(self, name: str) -> Axis:
-        """The axis of this name, or a blank one."""
+        """One of the axes.
+
+        Parameters
+        ----------
+        name : str
+            Its letter, such as "X".
+
+        Returns
+        -------
+        Axis
+            That axis, or a blank one if there is none.
+        """
         return next((axis for axis in self.axes if axis.name == name), Axis(name))
 
     def roles(self, enlarged: str = "YX") -> Axes:

@@ -68,7 +68,18 @@ class Image:
         return self.calibration.roles()
 
     def size(self, name: str) -> int:
-        """The length of the named axis; 1 if there is none."""
+        """The length of an axis.
+
+        Parameters
+        ----------
+        name : str
+            Its letter, such as "Z".
+
+        Returns
+        -------
+        int
+            The length, or 1 if there is no such axis.
+        """
         names = self.calibration.names
         return self.shape[names.index(name)] if name in names else 1
 

@@ -31,7 +31,20 @@ class StoredModel(Model):
     """What `train` and `load` return: a model that can be saved."""
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write a `.srdict` file. An existing file is replaced only if `overwrite` is set."""
+        """Write the model to a file.
+
+        Parameters
+        ----------
+        path : str or path
+            A name that ends in `.srdict`.
+        overwrite : bool
+            Whether to replace a file that exists.
+
+        Raises
+        ------
+        OSError
+            If the name is taken, the folder is missing or the disk is too small.
+        """
         description = json.dumps(self.describe(), sort_keys=True)
         metadata = {
             "format": FORMAT,
@@ -45,7 +58,25 @@ class StoredModel(Model):
 
 
 def load(path: str | os.PathLike[str]) -> StoredModel:
-    """Read a `.srdict` file. A damaged, foreign or newer one raises `ValueError`."""
+    """Read a saved model.
+
+    Parameters
+    ----------
+    path : str or path
+        A `.srdict` file, from this release or an earlier one.
+
+    Returns
+    -------
+    StoredModel
+        To pass to `upscale` as `model`.
+
+    Raises
+    ------
+    FileNotFoundError
+        If there is no such file.
+    ValueError
+        If the file is damaged, is another program's, or is from a newer release.
+    """
     path = Path(path)
     if not path.is_file():
         raise FileNotFoundError(f"There is no model file at {path}. Check the path.")

@@ -21,7 +21,15 @@ AXIAL_SCALES = range(1, 13)  # of a model with a factor for each axis
 
 @dataclass(frozen=True)
 class Score:
-    """One image's PSNR, in dB over its range, and SSIM, beside bicubic's."""
+    """How near a result is to the truth, beside bicubic's. As text it is one sentence.
+
+    Attributes
+    ----------
+    psnr, ssim
+        The result's PSNR, in dB over the truth's range, and its SSIM.
+    bicubic_psnr, bicubic_ssim
+        The same for bicubic interpolation.
+    """
 
     psnr: float
     ssim: float
@@ -48,7 +56,13 @@ class Score:
 
 @dataclass(frozen=True)
 class Report(Score):
-    """The mean scores of several images, and each one's."""
+    """A `Score` that is the mean of several.
+
+    Attributes
+    ----------
+    images
+        Each image's own.
+    """
 
     images: tuple[Score, ...] = ()
 
@@ -132,7 +146,13 @@ class Model:
         return self._method.implementation.prepare(self.arrays, self.scale, self.parameters)
 
     def atoms(self) -> np.ndarray:
-        """Fine patches, shape (count, side, side), that show what was learned."""
+        """Pictures of what was learned.
+
+        Returns
+        -------
+        numpy.ndarray
+            Fine patches, shape (count, side, side).
+        """
         return self._method.implementation.atoms(self.arrays, self.scale, self.parameters)
 
     def as_method(self, name: str) -> Self:
