@@ -292,6 +292,8 @@ def test_each_band_keeps_its_own_nodata(tmp_path):
     with enlarged(sidecar(write(tmp_path / "in.tif", data), *values)) as result:
         assert result.nodatavals == (0, 255)
         np.testing.assert_array_equal(result.read(), blocks(data, 2))
+    with enlarged(tmp_path / "in.tif", bands=[1], overwrite=True) as result:
+        assert (result.nodata, len(result.files)) == (255, 1)
 
 
 def test_a_colour_that_means_missing_becomes_a_mask(tmp_path):

@@ -105,13 +105,14 @@ def test_a_hyperstack_too_large_for_offsets_is_one_run_of_bytes(tmp_path, monkey
         assert file.is_bigtiff
 
 
-def test_a_lazy_array_is_computed_once(tmp_path):
+@pytest.mark.parametrize("name", ["o.tif", "o.ome.tif"])
+def test_a_lazy_array_is_computed_once(tmp_path, name):
     calls = []
-    data = da.from_array(texture(4, 30, 30), (2, 30, 30))
+    data = da.from_array(np.resize(texture(40, 40).astype("u1"), (4, 1600, 300)), (2, 768, 300))
     counted = data.map_blocks(lambda block: calls.append(1) or block, meta=data._meta)
-    sr.save_image(counted, tmp_path / "o.ome.tif")
-    assert len(calls) == 2
-    np.testing.assert_array_equal(tifffile.imread(tmp_path / "o.ome.tif"), data)
+    sr.save_image(counted, tmp_path / name)
+    assert len(calls) == data.npartitions
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / name), data)
 
 
 def test_a_plain_tif_takes_a_kind_that_keeps_the_voxel_size(tmp_path):

@@ -19,7 +19,6 @@ from ..core.work import Work
 from ..engine.pyramid import level_count
 from . import notes, writing
 from .gdal import COLOURS, environment, open_raster
-from .gdal import ground_axes as ground_axes
 
 _INTERLEAVED_BANDS = 16  # more are stored band by band, so that a tile stays small
 _GDAL_METADATA = 42112
@@ -157,6 +156,7 @@ def _write_pixels(file: Any, image: Image, blocks: writing.Blocks, colours: list
 def _write_sidecar(path: Path, image: Image) -> None:
     """Add what GeoTIFF has no tag for to GDAL's own sidecar: legends, and nodata by band."""
     own, sidecar = _own_nodata(image), path.with_name(f"{path.name}.aux.xml")
+    own = own if len(set(own)) > 1 else []
     if not own and not any(band.get("tables") for band in _bands(image)):
         return
     root = ElementTree.fromstring(sidecar.read_bytes() if sidecar.exists() else "<PAMDataset/>")
@@ -208,6 +208,8 @@ def write(path: Path, image: Image, blocks: writing.Blocks, work: Work) -> None:
         "transform": geo.transform and rasterio.Affine(*geo.transform),
         "nodata": calibration.nodata,
     }
+    if len(set(own := _own_nodata(image))) == 1:  # the chosen bands agree, so the tag can say it
+        place["nodata"] = own[0]
     classes = any(calibration.classes) or image.dtype.kind == "b"
     plain = path.with_name(f"plain-{path.name}")
     with environment(GDAL_NUM_THREADS=work.threads, GDAL_TIFF_INTERNAL_MASK=True):

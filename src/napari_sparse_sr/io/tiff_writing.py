@@ -140,8 +140,8 @@ def write_pages(
         predictor = dtype.kind in "iu" and dtype.itemsize <= 4
         layout |= {"tile": (TILE, TILE), "predictor": predictor}
         unit = writing.unit(image, Y=TILE, X=TILE)
-    else:
-        layout["rowsperstrip"] = min(max(_STRIP_PIXELS // width, 1), height)
+    else:  # a power of two, which divides the chunks of most lazy arrays
+        layout["rowsperstrip"] = min(2 ** (_STRIP_PIXELS // width // 2).bit_length(), height)
         unit = writing.unit(image, Y=layout["rowsperstrip"], X=width)
     with ExitStack() as files:
 

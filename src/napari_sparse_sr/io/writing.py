@@ -24,7 +24,7 @@ _BLOCK_PIXELS = 2**22
 def own_blocks(data: Any, work: Work, unit: tuple[int, ...]) -> Iterator[tuple[Index, np.ndarray]]:
     """An array in blocks of whole units that are about its own chunks, if it has any."""
     chunks = getattr(data, "chunksize", None) or getattr(data, "chunks", None) or data.shape
-    counts = [max(round(size / step), 1) for size, step in zip(chunks, unit, strict=True)]
+    counts = list(map(_units, chunks, unit, data.shape))
     # A lazy result computes a whole chunk for any part of it, so its chunks are cut only if huge.
     most = _BLOCK_PIXELS * (16 if hasattr(data, "dask") else 1)
     while math.prod(counts) > 1 and math.prod(counts) * math.prod(unit) > most:
@@ -34,6 +34,13 @@ def own_blocks(data: Any, work: Work, unit: tuple[int, ...]) -> Iterator[tuple[I
     for done, block in enumerate(made, 1):
         yield block
         work.report(done / len(indices), "Saving")
+
+
+def _units(chunk: int, step: int, size: int) -> int:
+    """How many units make a block: so many that it ends where a chunk does, if a few will do."""
+    common = math.lcm(chunk, step)
+    length = common if common <= 4 * max(chunk, step) else chunk
+    return -(-min(length, size) // step)
 
 
 def stored_type(image: Image) -> np.dtype:

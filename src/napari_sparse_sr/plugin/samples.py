@@ -48,7 +48,7 @@ def fields_image(size: int = 256) -> Image:
     import rasterio
     from scipy.spatial import KDTree
 
-    from ..io.geotiff import ground_axes
+    from ..io.gdal import ground_axes
 
     rng, side = np.random.default_rng(1), 3 * size
     distances, owners = KDTree(rng.random((90, 2)) * side).query(
