@@ -185,7 +185,7 @@ def test_slices_are_taken_for_points_where_z_is_noisy_or_blurred():
 def test_texture_that_goes_on_into_the_next_slice_is_not_noise():
     rng = np.random.default_rng(0)
     volumes = rng.normal(0, 4, (2, 1, 64, 64)) + rng.normal(0, 3, (2, 12, 64, 64))
-    assert slices.independent_share(volumes) == pytest.approx(3 / 5, rel=0.1)
+    assert slices.independent_shares(volumes)[0] == pytest.approx(3 / 5, rel=0.1)
 
 
 def uneven():

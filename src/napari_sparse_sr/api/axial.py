@@ -55,6 +55,7 @@ class _Stack:
     channel: int
     work: Work
     stated: Noise | None = None
+    left: float = 1.0  # the share of the noise that an earlier job leaves
 
     @property
     def source(self) -> Source:
@@ -65,9 +66,10 @@ class _Stack:
         return slices.sample_volumes(self.source, self.depth, self.channel, self.work)
 
     @cached_property
-    def noise_share(self) -> float:
-        """How much of the noise that is read in its slices is noise."""
-        return 1.0 if self.stated is not None else slices.independent_share(self._volumes)
+    def noise_shares(self) -> tuple[float, float]:
+        """How much of the noise that is read in its slices is noise, and reaches the model."""
+        floor, rise = slices.independent_shares(self._volumes) if self.stated is None else (1, 1)
+        return floor * self.left, rise * self.left
 
     def sampled(self, optics: Optics, factor: int) -> Optics:
         """Only what a model for z depends on, with the slices' sampling settled."""
@@ -84,12 +86,12 @@ class _Stack:
         return slices.row_stride(self._volumes, factor)
 
     def examples(
-        self, source: Source, factor: int, budget: float, known: Noise | None, left: float = 1.0
+        self, source: Source, factor: int, budget: float, known: Noise | None
     ) -> list[tuple[Plane, Noise]]:
         """Lateral planes of `source`, which is the stack or made from it, with their noise."""
         planes = lateral.lateral_planes(source, self.channel, budget, self.work)
         return [
-            (plane, lateral.plane_noise(plane, known).reduced(self.noise_share * left))
+            (plane, lateral.plane_noise(plane, known).reduced(*self.noise_shares))
             for plane in lateral.worth_learning(planes, factor)
         ]
 
@@ -114,8 +116,8 @@ def axial_job(request: Request, source: Any, encoding: Encoding, classes: Sequen
     for count, channel in enumerate(used):
         work = request.work.part(count / len(used), (count + 1) / len(used))
         usual = _usual_noise(levels, channel, axes)
-        stack = _Stack(request.image, axes, depth, channel, work, usual if stated else None)
-        model = request.depth_model or _learned(request, stack, source, factor, usual, left)
+        stack = _Stack(request.image, axes, depth, channel, work, usual if stated else None, left)
+        model = request.depth_model or _learned(request, stack, source, factor, usual)
         denoise = bool(model.optics.axial_sigma) if options.denoise is None else options.denoise
         own = encoding._replace(denoised=denoise or denoised)
         floats, plane = own.as_floats(request.precise), axes.box(whole(source.shape))
@@ -136,7 +138,7 @@ def axial_job(request: Request, source: Any, encoding: Encoding, classes: Sequen
                 options.tile,
                 gain,
             ),
-            noise_left=stack.noise_share * left,
+            noise_shares=stack.noise_shares,
         )
     return ByChannel.of([jobs.get(at, jobs[used[0]]) for at in range(len(classes))], axes.channel)
 
@@ -145,9 +147,7 @@ def _usual_noise(levels: NoiseLevels, channel: int, axes: Axes) -> Noise:
     return levels.of(None, axes, None, channel, (1, 1, 1))[0, 0, 0]
 
 
-def _learned(
-    request: Request, stack: _Stack, source: Any, factor: int, usual: Noise, left: float
-) -> Model:
+def _learned(request: Request, stack: _Stack, source: Any, factor: int, usual: Noise) -> Model:
     """The model that one channel teaches, from the cache if it has been learned before."""
     enlarged = request.whole_scale
     beyond = max(round(factor / enlarged), 1)  # how much more z grows than the planes
@@ -155,7 +155,7 @@ def _learned(
     # Planes that were enlarged or denoised no longer show their noise.
     known = usual if isinstance(source, Job) else stack.stated
     planes = stack.source._replace(data=source)
-    examples = stack.examples(planes, factor, lateral.BUDGET, known, left)
+    examples = stack.examples(planes, factor, lateral.BUDGET, known)
     method = depth_method(request)
     order, held = _order(examples, factor, [optics], method, {}, 0)
     order = replace(order, stride=stack.stride(beyond), enlarged=enlarged)

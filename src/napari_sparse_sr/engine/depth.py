@@ -35,7 +35,7 @@ class Depth(Job):
     depth: int
     model: Model
     recipe: Recipe  # its plane is set for each direction
-    noise_left: float = 1.0  # the share of the measured noise that an earlier job has left
+    noise_shares: tuple[float, float] = (1, 1)  # of the measured noise that is in the source
 
     @property
     def chunks(self) -> tuple[int, ...]:
@@ -127,7 +127,10 @@ class Depth(Job):
         faintest = Noise(_FAINTEST * max(noise.sigma for noise in usual))
         precision = np.empty_like(volume)
         for (z, colour), found in np.ndenumerate(noises):
-            noise, plane = (found or faintest).reduced(self.noise_left), volume[colour, z : z + 1]
+            noise, plane = (
+                (found or faintest).reduced(*self.noise_shares),
+                volume[colour, z : z + 1],
+            )
             if noise.gain:
                 plane = np.fmax(plane, noise.level, order="C")
             deviation = np.sqrt(variance_map(plane, noise, noise.sigma)[0], dtype=volume.dtype)

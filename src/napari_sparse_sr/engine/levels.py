@@ -105,6 +105,8 @@ def describe_planes(planes: np.ndarray) -> np.ndarray:
 def shared_levels(tables: np.ndarray, aliased: bool) -> tuple[Noise, ...]:
     """A level for each group of sampled planes that are alike, the largest group first."""
     estimates = estimate_each(tables, aliased)
+    if len(estimates) == 1:
+        return (estimates[0].noise,)
     left, levels = [at for at, own in enumerate(estimates) if own.noise], []
     while left:
         groups = (

@@ -15,7 +15,7 @@ from .levels import NoiseLevels, describe_planes, shared_levels, side_by_side, w
 from .windows import read_all, spread_windows, stacked_planes
 
 _SIDE = 64  # of a window
-_ALONE, _STACKED = 16, 8  # windows read of a lone plane, and of each plane of a stack
+_USUAL, _LARGE = 8, 16  # windows read of a plane, and of a large one that is not in a stack
 _MOST = 96  # windows read where gaps, padding or saturation spoil the first
 _ENOUGH = 48  # usable blocks
 _ONE_READ = 512**2  # pixels of a plane that is read whole, since its windows would share a chunk
@@ -80,7 +80,7 @@ class Survey:
 
     @cached_property
     def _first(self) -> list[Box]:
-        return list(_windows(*self._plane, _ALONE if self._frames == 1 else _STACKED))
+        return list(_windows(*self._plane, _USUAL if self._small or self._frames > 1 else _LARGE))
 
     @cached_property
     def _sampled_frames(self) -> list[tuple]:
@@ -185,7 +185,7 @@ class Survey:
 @lru_cache(32)
 def _windows(rows: int, columns: int, count: int) -> tuple[Box, ...]:
     """Where a plane is sampled: all of it, if it is small."""
-    if rows * columns <= _STACKED * _SIDE**2:
+    if rows * columns <= _USUAL * _SIDE**2:
         return (Box(0, 0, rows, columns),)
     axes, sides = Axes(0, 1), (max(_SIDE, _SIDE**2 // columns), max(_SIDE, _SIDE**2 // rows))
     return tuple(map(axes.box, spread_windows((rows, columns), axes, sides, count)))

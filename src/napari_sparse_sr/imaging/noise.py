@@ -37,9 +37,9 @@ class Noise(NamedTuple):
         """The noise of the image times `factor`."""
         return Noise(self.sigma * factor, self.gain * factor, self.level * factor)
 
-    def reduced(self, share: float) -> "Noise":
-        """The noise in the same image, with a share of its standard deviation."""
-        return Noise(self.sigma * share, self.gain * share**2, self.level)
+    def reduced(self, floor: float, rise: float) -> "Noise":
+        """The noise in the same image, with shares of the deviation of its floor and its rise."""
+        return Noise(self.sigma * floor, self.gain * rise**2, self.level)
 
     def at(self, intensity: float) -> float:
         """The standard deviation at an intensity."""

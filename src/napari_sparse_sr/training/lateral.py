@@ -32,7 +32,7 @@ _NOISY = (0.4, 0.9)  # noise over contrast, between which generated planes rise 
 _MOST_GENERATED = 24
 _GENERATED_NOISE = (0.01, 0.7)  # against their contrast
 _MISREAD = 0.2  # the scatter of the logarithm of the variance that a run is told
-_NOISIER = 0.15  # the share of crops with more noise than the stack's, for other stacks' sake
+_NOISIER = 0.08  # the share of crops with more noise than the stack's, for other stacks' sake
 
 
 def lateral_planes(source: Source, channel: int, budget: float, work: Work) -> list[Plane]:

@@ -38,15 +38,21 @@ def sample_volumes(source: Source, depth: int, channel: int, work: Work) -> np.n
     return sound / (np.fmax.reduce(np.abs(sound), axis=None, initial=0) or 1)
 
 
-def independent_share(volumes: np.ndarray) -> float:
-    """How much of the noise that slices show is their own, as a share of its standard deviation.
+def independent_shares(volumes: np.ndarray) -> tuple[float, float]:
+    """How much of the noise that slices show is their own, as the shares of `Noise.reduced`.
 
     Within a slice fine texture reads as noise too, but it goes on into the next slice.
     """
     order = min(_ORDER, volumes.shape[1] - 1)
     changes = np.diff(volumes, order, axis=1) / math.sqrt(math.comb(2 * order, order))
-    within, between = (estimate_noise(cut_blocks(planes)) for planes in (volumes, changes))
-    return min(between.sigma / within.sigma, 1) if within.sigma and between.sigma else 1.0
+    levels = cut_blocks(volumes[:, order // 2 :][:, : changes.shape[1]]).mean(axis=1, keepdims=True)
+    within = estimate_noise(cut_blocks(volumes))
+    between = estimate_noise(cut_blocks(changes) + levels)
+    if not (within.sigma and between.sigma):
+        return 1.0, 1.0
+    rise = min(between.gain / within.gain, 1) if within.gain else 1.0
+    # A line that rises may start at half the quiet blocks' variance, so the floor may grow.
+    return min(between.at(within.level) / within.sigma, math.sqrt(2 - rise)), math.sqrt(rise)
 
 
 def likely_sampling(volumes: np.ndarray, factor: int) -> str:
