@@ -1,6 +1,8 @@
 """What a batch needs: its list of images, and whether an output is already made."""
 
+import gc
 import shutil
+import weakref
 
 import pytest
 from scenes import texture
@@ -49,3 +51,19 @@ def test_an_output_is_current_only_for_its_source_and_options(tmp_path, name):
     assert not is_current(source, target, 3, noise=1)
     sr.save_image(data[::-1], source, overwrite=True)
     assert not is_current(source, target, 2, noise=1)
+
+
+def test_a_finished_file_leaves_nothing_for_the_garbage_collector(tmp_path, monkeypatch):
+    """Or each large file of a batch would keep its cache of blocks."""
+    monkeypatch.setattr("napari_sparse_sr.core.chunked.EAGER_BYTES", 0)
+    sr.save_image(texture(2, 40, 40), tmp_path / "in.tif")
+    sr.upscale_file(tmp_path / "in.tif", tmp_path / "warm.tif", 2)
+    image = sr.open_image(tmp_path / "in.tif")
+    alive = weakref.ref(image.data)
+    gc.disable()
+    try:
+        sr.upscale_file(image, tmp_path / "out.tif", 2)
+        del image
+        assert alive() is None
+    finally:
+        gc.enable()

@@ -1,5 +1,6 @@
 """The `sparse-sr` command. Commands import the numerics only when they run."""
 
+import gc
 import io
 import logging
 import signal
@@ -51,4 +52,9 @@ def main() -> None:
     logging.root.addHandler(logging.NullHandler())  # tifffile logs oddities of ordinary files
     # ome-types builds a pint registry on import if it can, which is slow and which no command uses.
     sys.modules.setdefault("ome_types.units", None)  # type: ignore[arg-type]
-    sys.exit(run())
+    # Looking for garbage among the libraries' own objects, as they load and again on leaving,
+    # would take a fifth of a small run.
+    gc.set_threshold(100_000)
+    status = run()
+    gc.freeze()
+    sys.exit(status)

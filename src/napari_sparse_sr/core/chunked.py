@@ -4,7 +4,7 @@ import itertools
 import math
 import threading
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,13 @@ _CACHE_BYTES = 192 * 2**20
 _BLOCK_PIXELS = 2**18
 
 Reader = Callable[[tuple[slice, ...]], np.ndarray]
+
+
+def _decode(
+    opener: Callable[[], Reader], block: list[int], shape: tuple[int, ...], place: tuple[int, ...]
+) -> np.ndarray:
+    cuts = zip(place, block, shape, strict=True)
+    return opener()(tuple(slice(at * n, min((at + 1) * n, size)) for at, n, size in cuts))
 
 
 class FileArray:
@@ -45,7 +52,9 @@ class FileArray:
                 wanted = min(_BLOCK_PIXELS // math.prod(self._block), 512 // chunks[axis])
                 self._block[axis] *= max(wanted, 1)
             size = math.prod(self._block) * self.dtype.itemsize
-            self._read_block = lru_cache(max(cache_bytes // size, 1))(self._decode)
+            # With no reference back to the array, its blocks and its file go as soon as it does.
+            decode = partial(_decode, self._open, self._block, shape)
+            self._read_block = lru_cache(max(cache_bytes // size, 1))(decode)
 
     def __reduce__(self) -> tuple:
         return FileArray, self._arguments
@@ -61,10 +70,6 @@ class FileArray:
 
     def __len__(self) -> int:
         return self.shape[0]
-
-    def _decode(self, place: tuple[int, ...]) -> np.ndarray:
-        cuts = zip(place, self._block, self.shape, strict=True)
-        return self._open()(tuple(slice(at * n, min((at + 1) * n, size)) for at, n, size in cuts))
 
     def __getitem__(self, index: Any) -> np.ndarray:
         index = index if isinstance(index, tuple) else (index,)
