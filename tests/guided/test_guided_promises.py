@@ -176,3 +176,23 @@ def test_progress_rises_to_one_and_learning_can_be_cancelled():
 def test_a_bad_guide_gets_a_message(guide, options, message):
     with pytest.raises(ValueError, match=message):
         guided(ground()[:2, :40, :40], guide, **options)
+
+
+@pytest.mark.parametrize(
+    ("coarse", "sharp"),
+    [
+        (Axis("", 0.2, "micrometer"), Axis("", 100, "nanometer")),  # neither says where it starts
+        (Axis("", 1, None, 0.5), Axis("", 1, None, 0.5)),  # a raster's default, which means nothing
+        (Axis("", 2, None, 40.5), Axis("", 1, None, 40)),
+        (Axis(""), Axis("", 0.1, "micrometer", 7)),
+    ],
+)
+def test_calibrations_of_one_field_give_the_guides(coarse, sharp):
+    _, bands, guide = planted(side=72)
+    images = [
+        sr.Image(pixels, Calibration((Axis("C"), axis._replace(name="Y"), axis._replace(name="X"))))
+        for pixels, axis in ((bands, coarse), (guide, sharp))
+    ]
+    result = guided(*images)
+    assert result.calibration.axes == images[1].calibration.axes
+    np.testing.assert_array_equal(result.data, guided(bands, guide))

@@ -95,7 +95,7 @@ def _by_calibration(ours: list[Axis], theirs: list[Axis], same_shape: bool) -> P
             ratio = sizes[1] / sizes[0]
         factors.append(own.step / (other.step * ratio))
         origin.append((other.edge * ratio - own.edge) / own.step)
-    if not any(axis.start for axis in (*ours, *theirs)):  # neither says where it lies
+    if not any(axis.start and axis.edge for axis in (*ours, *theirs)):  # neither says where it is
         origin = [0.0, 0.0]
         if factors == [1, 1] and not same_shape:  # nor, truly, how large its pixels are
             return None

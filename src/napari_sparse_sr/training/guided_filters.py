@@ -61,8 +61,9 @@ def design_inverse(
         for fit, error in zip(fits, errors, strict=True)
     )
     weights = fits[0].counts * fits[1].counts * (1.001 - fits[1].left) ** 2 + 1e-30
-    # Noise is in every block, so the quiet ones bound it.
+    # Noise is in every block, so the quiet ones bound it, unless the finest detail is scrambled.
     most = np.percentile(fine, 5, weights=fits[0].counts + 1e-30, method="inverted_cdf")
+    most = most if passband is PASSBANDS[0] else np.inf
     weights /= coarse + np.median(coarse) + 1e-30
     fine, coarse = (np.average(part, weights=weights) + 1e-30 for part in (fine, coarse))
     shown = [np.mean(_response(one, count) ** 2 * gain**2 * falling) for one in filters]

@@ -162,4 +162,9 @@ def _choose_passband(comparison: Comparison, blur: float, shift: Pair) -> int:
     fits = [comparison.fit(passband, blur, shift) for passband in PASSBANDS]
     best = max(fits, key=lambda fit: fit.score)
     shares = [best.mean(np.minimum(fit.predicted(best.gains), 1)) for fit in fits]
-    return int(np.argmax(np.array(shares) >= max(shares) / 2))
+    shown = int(np.argmax(np.array(shares) >= max(shares) / 2))
+    # Map products are resampled from another lattice, which scrambles their finest detail. A band
+    # that the guide otherwise explains almost wholly is judged just below that.
+    explained = np.array([best.mean(1 - fit.left) for fit in fits])
+    clear = int(np.argmax(explained >= 0.8 * explained.max())) if explained.max() > 0.9 else 0
+    return max(shown, min(clear, 2))
