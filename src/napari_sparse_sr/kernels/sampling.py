@@ -6,14 +6,18 @@ weights that depend only on its place, so it is the same whichever part is compu
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.box import Box
 from ..imaging.resample import cubic
+from ..simd.arrays import LANES
 from ..simd.jit import kernel
-from ..simd.vector import peek, poke
+from ..simd.vector import fma, load, peek, poke, splat, store
+
+_NUDGE = 1e-8  # a place this far below a whole pixel is on it
 
 
 class Planes(NamedTuple):
@@ -41,31 +45,40 @@ class Sampler(NamedTuple):
         aligned = step % 1 == 0 and round(start - (len(taps) - 1) / 2, 7) % 1 == 0
         return cls(start, step, tuple(taps), 1 if aligned else 6)
 
-    def _locate(self, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each output's first source pixel, and its fraction of a pixel."""
-        places = np.round(self.start + outputs * self.step - (len(self.taps) - 1) / 2, 7)
-        whole = np.floor(places)
-        return whole.astype(np.int64) - (self.points - 1) // 2, places - whole
-
     @property
-    def width(self) -> int:
-        """The number of source pixels in one output."""
-        return len(self.taps) + self.points - 1
+    def _corner(self) -> float:
+        """Where output 0 has its first tap, to within what is surely rounding."""
+        return round(self.start - (len(self.taps) - 1) / 2, 7)
 
     def span(self, first: int, stop: int) -> tuple[int, int]:
         """The source pixels that outputs `first:stop` read."""
-        starts = self._locate(np.array([first, stop - 1]))[0]
-        return int(starts[0]), int(starts[1]) + self.width
+        low, high = (math.floor(self._corner + at * self.step + _NUDGE) for at in (first, stop - 1))
+        return low - (self.points - 1) // 2, high + len(self.taps) + self.points // 2
 
     def table(self, first: int, stop: int, origin: int) -> tuple[np.ndarray, np.ndarray]:
         """Each output's first source pixel, counted from `origin`, and its weights."""
-        starts, fractions = self._locate(np.arange(first, stop))
+        places = self._corner + np.arange(first, stop) * self.step
+        wholes = np.floor(places + _NUDGE)
+        starts = wholes.astype(np.int64) - (self.points - 1) // 2 - origin
+        if self.step % 1 == 0:
+            return starts, _steady_weights(self).repeat(stop - first, 0)
+        return starts, self.weights(places - wholes)
+
+    def weights(self, fractions: np.ndarray) -> np.ndarray:
+        """The taps, interpolated at each fraction of a pixel."""
         distances = fractions[:, None] - np.arange(self.points) + (self.points - 1) // 2
         shares = cubic(distances) if self.points == 4 else _lagrange(distances)
-        weights, taps = np.zeros((stop - first, self.width)), np.array(self.taps)
-        for at in range(shares.shape[1]):
+        taps = np.array(self.taps)
+        weights = np.zeros((len(fractions), len(taps) + self.points - 1))
+        for at in range(self.points):
             weights[:, at : at + len(taps)] += shares[:, at, None] * taps
-        return starts - origin, weights.astype(np.float32)
+        return weights.astype(np.float32)
+
+
+@lru_cache(64)
+def _steady_weights(sampler: Sampler) -> np.ndarray:
+    """The one row of weights of a sampler with a whole step."""
+    return sampler.weights(np.array([sampler._corner % 1]))
 
 
 def _lagrange(distances: np.ndarray) -> np.ndarray:
@@ -136,9 +149,12 @@ def correlate(planes: Planes, weights: np.ndarray, box: Box) -> Planes:
     quarter = np.array(weights[radius:, radius:], np.float32)
     quarter[0] /= 2  # the kernel meets the middle row and column twice
     quarter[:, 0] /= 2
-    out = np.zeros((len(planes.values), *box.shape), np.float32)
-    _correlate(planes.values, *box.corner_in(held), quarter, out)
-    return Planes(out, box)
+    (height, width), values = box.shape, planes.values
+    if width < LANES:
+        values = np.pad(values, [(0, 0), (0, 0), (0, LANES)])
+    out = np.empty((len(values), height, max(width, LANES)), np.float32)
+    _correlate(np.ascontiguousarray(values), *box.corner_in(held), quarter, out)
+    return Planes(np.ascontiguousarray(out[..., :width]), box)
 
 
 @kernel
@@ -183,14 +199,18 @@ def _sample_columns(
 def _correlate(
     planes: np.ndarray, top: int, left: int, quarter: np.ndarray, out: np.ndarray
 ) -> None:
-    for n in range(len(out)):
-        for y in range(out.shape[1]):
-            sums = out[n, y]
-            for i in range(len(quarter)):
-                above, below = planes[n, top + y - i], planes[n, top + y + i]
-                for j in range(len(quarter)):
-                    weight, before, after = quarter[i, j], left - j, left + j
-                    for x in range(len(sums)):
-                        upper = peek(above, before + x) + peek(above, after + x)
-                        lower = peek(below, before + x) + peek(below, after + x)
-                        sums[x] += weight * (upper + lower)
+    """A row's last vector overlaps the one before it."""
+    (count, height, width), pitch = out.shape, planes.shape[2]
+    for n in range(count):
+        for y in range(height):
+            for start in range(0, width, LANES):
+                x = min(start, width - LANES)
+                centre, total = (n * planes.shape[1] + top + y) * pitch + left + x, splat(0)
+                for i in range(len(quarter)):
+                    above, below, row = centre - i * pitch, centre + i * pitch, splat(0)
+                    for j in range(len(quarter)):
+                        upper = load(planes, above - j) + load(planes, above + j)
+                        lower = load(planes, below - j) + load(planes, below + j)
+                        row = fma(splat(quarter[i, j]), upper + lower, row)
+                    total = total + row
+                store(out, (n * height + y) * width + x, total)
