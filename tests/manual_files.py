@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import rasterio
 import tifffile
+from guided_scenes import planted, write_raster
 from scenes import binned, texture
 
 
@@ -26,10 +27,20 @@ def scene(path):
         file.write(np.uint16(10 * texture(4, 96, 96)))
 
 
+def bands(name):
+    path, (_, coarse, sharp) = Path(name), planted(side=96)
+    if "10m" in path.name:
+        write_raster(path, sharp, 10, names=["B03", "B04", "B08"])
+    else:
+        write_raster(path, coarse, 20, names=["B8A", "B11"])
+
+
 #: For each word that a page may hold, the file that it then needs, and its writer.
 FILES = {
     "cells.ome.tif": ("cells.ome.tif", cells),
     "stack.ome.tif": ("stack.ome.tif", stack),
+    "bands-10m.tif": ("bands-10m.tif", bands),
+    "bands-20m.tif": ("bands-20m.tif", bands),
     "scene.tif": ("scene.tif", scene),
     "sharp": ("sharp/a.tif", lambda path: tifffile.imwrite(path, texture(120, 120))),
     "coarse": ("coarse/a.tif", lambda path: tifffile.imwrite(path, binned(texture(120, 120), 2))),

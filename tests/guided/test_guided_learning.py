@@ -166,3 +166,13 @@ def test_learning_reads_a_bounded_sample_and_finds_a_sliver_of_data():
     job = job_for(Endless(bands), sharp, noise=0, classes=False)
     assert all(relation.explained > 0.9 for relation in job.relations)
     assert sharp.read < 1e6
+
+
+def test_a_band_that_was_resampled_from_another_lattice_is_still_explained():
+    truth = ground(216)[0]
+    spread = ndimage.gaussian_filter(truth, 0.6)
+    lattice = ndimage.affine_transform(spread, (2.2, 2.2), 0.5, (99, 99), mode="reflect")
+    bands = ndimage.affine_transform(lattice, (1 / 1.1, 1 / 1.1), 0, (108, 108), mode="reflect")
+    job = job_for(bands, truth)
+    assert job.relations[0].explained > 0.8
+    assert rmse(job.compute(), truth) < 0.65 * rmse(bicubic(bands, 2), truth)

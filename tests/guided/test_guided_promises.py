@@ -196,3 +196,32 @@ def test_calibrations_of_one_field_give_the_guides(coarse, sharp):
     result = guided(*images)
     assert result.calibration.axes == images[1].calibration.axes
     np.testing.assert_array_equal(result.data, guided(bands, guide))
+
+
+def test_a_data_array_comes_back_on_the_guides_coordinates():
+    xarray = pytest.importorskip("xarray")
+    _, bands, guide = planted(side=72)
+
+    def labelled(pixels, step, west):
+        centres = (np.arange(pixels.shape[1]) + 0.5) * step
+        coords = {"y": 9000 - centres, "x": west + centres}
+        return xarray.DataArray(pixels, coords, ("band", "y", "x"))
+
+    sharp = labelled(guide, 10, 500)[:, 6:, 10:]
+    result = guided(labelled(bands, 20, 500), sharp)
+    np.testing.assert_allclose(result.x, sharp.x)
+    np.testing.assert_allclose(result.y, sharp.y)
+    assert rmse(result.data, planted(side=72)[0][:, 6:, 10:]) < 5
+
+
+def test_alpha_is_not_guided_and_what_it_hides_does_not_spread():
+    guide = ground(72) / 12
+    colours = np.moveaxis(recorded(np.vstack([guide, np.full((1, 72, 72), 255)])), 0, -1)
+    picture = np.rint(colours).astype("u1")
+    picture[:12, :, 3] = 0
+    other = picture.copy()
+    other[:12, :, :3] = 255
+    one, two = (guided(pixels, guide, rgb=True) for pixels in (picture, other))
+    np.testing.assert_array_equal(one[24:], two[24:])
+    np.testing.assert_array_equal(one[..., 3], sr.upscale(picture, 2, rgb=True)[..., 3])
+    assert rmse(np.moveaxis(one[24:, :, :3], -1, 0), guide[:, 24:]) < 2
