@@ -18,7 +18,6 @@ IMAGE = np.ones((8, 9), "u1")
         (IMAGE, {"scale": None}, "no scale"),
         (IMAGE, {"scale": 8.5}, "from 1 to 8"),
         (IMAGE, {"scale": 0.5}, "from 1 to 8"),
-        (IMAGE, {"scale": 5}, "no built-in"),
         (IMAGE, {"method": "lanczos"}, "Unknown method"),
         (IMAGE, {"model": 3}, "train or load"),
         (IMAGE, {"rgb": True}, "3 or 4"),

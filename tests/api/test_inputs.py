@@ -116,6 +116,15 @@ def test_what_cannot_apply_to_classes_is_named():
         sr.upscale(labels(), 2, classes=True, dtype="i1")
 
 
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [({"nodata": -9999}, "marks nothing"), ({"bit_depth": 7}, "already exceed")],
+)
+def test_an_option_that_the_pixels_contradict_is_named(options, said):
+    with pytest.warns(sr.Notice, match=said):
+        sr.upscale(texture(20, 20).astype("u2"), 2, **options)
+
+
 def test_a_data_array_keeps_its_names_and_gets_new_coordinates():
     y, x = 95.0 - 10 * np.arange(8), 5 + 10 * np.arange(6)
     array = xr.DataArray(

@@ -99,6 +99,12 @@ def test_positive_stays_positive_and_a_bit_depth_holds():
     assert result.mean() == pytest.approx(image.astype("u2").mean(), rel=0.01)
 
 
+def test_the_remap_of_the_largest_floats_is_finite():
+    image = np.float32(np.random.default_rng(0).uniform(-3.3e38, 3.3e38, (20, 20)))
+    expected = remapped(image * np.float32(2**-100), (0.7, 0.6))
+    np.testing.assert_array_equal(remapped(image, (0.7, 0.6)) * np.float32(2**-100), expected)
+
+
 def test_scale_one_changes_nothing_but_the_type():
     image = texture(9, 8)
     with pytest.warns(sr.Notice, match="scale is 1"):
@@ -143,6 +149,7 @@ def test_a_region_of_a_scale_that_is_not_whole_knows_where_it_lies():
     ("image", "options", "factors"),
     [
         (stack(), {"scale": (4, 1, 1)}, (1, 4, 1, 1)),
+        (stack(), {"scale": 0.1 * 3 / 0.1}, (1, 1, 3, 3)),
         (stack(), {"scale": (1, 2.5, 2, 2)}, (1, 2.5, 2, 2)),
         (stack(), {"isotropic": True}, (1, 5, 1, 1)),
         (stack(), {"isotropic": True, "scale": 2}, (1, 10, 2, 2)),
@@ -154,6 +161,7 @@ def test_a_region_of_a_scale_that_is_not_whole_knows_where_it_lies():
 def test_each_axis_gets_its_factor(image, options, factors):
     found = Request.of(image, Options(**options), SERIAL).factors
     assert found == pytest.approx(factors, rel=1e-12)
+    assert [f % 1 == 0 for f in found] == [f % 1 == 0 for f in factors]
 
 
 @pytest.mark.parametrize(

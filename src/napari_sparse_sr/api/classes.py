@@ -63,6 +63,8 @@ def _note(image: Image, classes: tuple[bool, ...], unused: list[str]) -> str:
     note = f"{subject} classes, such as a mask or labels, so the values are repeated exactly"
     if unused:
         note += f", without {' or '.join(unused)}"
+    if image.dtype.kind == "b":
+        return f"{note}."
     return f"{note}. If they are intensities, turn classes off."
 
 

@@ -1,7 +1,10 @@
 """Turning an input and its options into a job."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from .. import __version__
 from ..core.grid import Grid
@@ -10,6 +13,7 @@ from ..engine.arrange import ByChannel, Crop, Repeat
 from ..engine.encoding import Encoding
 from ..engine.job import Job
 from ..engine.remap import Remap
+from ..imaging.gaps import representable
 from .axial_checks import check_depth
 from .classes import class_channels, tagged, with_class_axis
 from .lateral import lateral_job
@@ -25,6 +29,7 @@ def make_job(image: Any, options: Options, work: Work = SERIAL) -> Job:
     job's `notes` are for the caller to show. Its `calibration` is the result's.
     """
     request = with_class_axis(Request.of(image, options, work))
+    request.notes.extend(_without_effect(request))
     if options.guide is None:
         region, classes = request.region, class_channels(request)
         job = unguided_job(request, classes)
@@ -41,6 +46,20 @@ def make_job(image: Any, options: Options, work: Work = SERIAL) -> Job:
     if job.dtype.kind == "f" and calibration.bits is not None:
         calibration = replace(calibration, bits=None)
     return replace(job, calibration=calibration, notes=tuple(request.notes))
+
+
+def _without_effect(request: Request) -> Iterator[str]:
+    """A line for each stated fact about the pixels that they contradict."""
+    data, nodata, bits = request.image.data, request.options.nodata, request.options.bit_depth
+    types = request.image.dtype, request.encoding.dtype
+    if nodata is not None and all(
+        t.kind in "iu" and representable(nodata, t) is None for t in types
+    ):
+        yield f"nodata marks nothing, since no pixel of type {data.dtype} can be {nodata}."
+    if bits is not None and isinstance(data, np.ndarray) and data.dtype.kind != "b":
+        above = np.ma.filled(data >= 2.0**bits, False) & (np.asarray(data) != request.nodata)
+        if above.any():
+            yield f"Some pixels already exceed a bit depth of {bits}, and so will the result there."
 
 
 def unguided_job(request: Request, classes: tuple[bool, ...]) -> Job:

@@ -18,7 +18,8 @@ def find_factors(
     factors: list[float] = [1] * ndim
     if options.scale is not None:
         for axis, factor in _by_axis(options.scale, "scale", ndim, axes).items():
-            factors[axis] = factor
+            # 0.3 / 0.1 is not quite 3 in floating point, and must not become 4 averaged down.
+            factors[axis] = round(factor) if math.isclose(factor, round(factor)) else factor
     elif options.pixel_size is not None:
         for axis, size in _by_axis(options.pixel_size, "pixel_size", ndim, axes).items():
             factors[axis] = _ratio(pixel_size(image, axis)[0], size)

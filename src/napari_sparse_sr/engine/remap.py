@@ -109,8 +109,11 @@ def _average(
     scratch: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Departures from the nearest line are what is averaged, so that flat stays exactly flat."""
-    sums, totals, zero = scratch[0], scratch[1], np.float32(0)
+    """Departures from the nearest line are what is averaged, so that flat stays exactly flat.
+
+    They are taken at a quarter of their size, at which those of the largest floats still fit.
+    """
+    sums, totals, zero, quarter = scratch[0], scratch[1], np.float32(0), np.float32(0.25)
     for j in range(len(out)):
         centre, result = lines[nearest[j]], out[j]
         for x in range(len(result)):
@@ -125,13 +128,15 @@ def _average(
                 lines[min(at + 1, len(lines) - 1)],
             )
             for x in range(len(result)):
-                up, on = line[x] - before[x], after[x] - line[x]
+                value = quarter * line[x]
+                up, on = value - quarter * before[x], quarter * after[x] - value
                 slope = min(abs(up + on) * np.float32(0.5), np.float32(2) * min(abs(up), abs(on)))
                 # Beside a missing pixel both comparisons fail, and the ramp is level.
                 slope = slope if (up > 0) & (on > 0) else -slope if (up < 0) & (on < 0) else zero
-                departure = line[x] - centre[x] + slope * offset
+                departure = value - quarter * centre[x] + slope * offset
                 known = departure == departure
                 sums[x] += weight * departure if known else zero
                 totals[x] += weight if known else zero
         for x in range(len(result)):
-            result[x] = centre[x] + (sums[x] / totals[x] if totals[x] > 0 else zero)
+            half = np.float32(2) * sums[x] / totals[x] if totals[x] > 0 else zero
+            result[x] = centre[x] + half + half
