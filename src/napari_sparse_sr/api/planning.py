@@ -1,5 +1,6 @@
 """Turning an input and its options into a job."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
+from ..core.axes import lengths
 from ..core.grid import Grid
 from ..core.work import SERIAL, Work
 from ..engine.arrange import ByChannel, Crop, Repeat
@@ -14,6 +16,7 @@ from ..engine.encoding import Encoding
 from ..engine.job import Job
 from ..engine.remap import Remap
 from ..imaging.gaps import representable
+from . import checks
 from .axial_checks import check_depth
 from .classes import class_channels, tagged, with_class_axis
 from .lateral import lateral_job
@@ -21,14 +24,19 @@ from .options import Options
 from .request import Request
 
 
-def make_job(image: Any, options: Options, work: Work = SERIAL) -> Job:
+def make_job(image: Any, options: Options, work: Work = SERIAL, in_memory: bool = False) -> Job:
     """The job that does what the options ask to any input that `upscale` takes.
 
     This checks everything, measures the noise and fits any model that is needed, so `work` is
     told of progress and can cancel. It computes no part of the result, and warns of nothing: the
-    job's `notes` are for the caller to show. Its `calibration` is the result's.
+    job's `notes` are for the caller to show. Its `calibration` is the result's. With `in_memory`,
+    a result that would not fit is refused before any of that work, unless the input is lazy.
     """
-    request = with_class_axis(Request.of(image, options, work))
+    request = Request.of(image, options, work)
+    if in_memory and options.guide is None and not checks.is_lazy(request.image.data):
+        pixels = math.prod(lengths(request.region)) * math.prod(request.factors)
+        checks.check_memory(int(pixels) * request.encoding.dtype.itemsize)
+    request = with_class_axis(request)
     request.notes.extend(_without_effect(request))
     if options.guide is None:
         region, classes = request.region, class_channels(request)

@@ -62,7 +62,7 @@ def upscale(
     (12, 15)
     """
     chosen, work = Options.of(scale, options), checks.check_work(threads, progress, cancel)
-    job, work = start(image, chosen, work)
+    job, work = start(image, chosen, work, in_memory=True)
     if checks.is_lazy(job.source):
         from ..engine.lazy import to_dask
 
@@ -82,7 +82,7 @@ def upscale(
     return data
 
 
-def start(image: Any, options: Options, work: Work) -> tuple[Job, Work]:
+def start(image: Any, options: Options, work: Work, in_memory: bool = False) -> tuple[Job, Work]:
     """The job, with its notes told to the user, and the work that is left for running it.
 
     Fitting a model, where one is needed, takes the first half of the progress.
@@ -96,7 +96,7 @@ def start(image: Any, options: Options, work: Work) -> tuple[Job, Work]:
         work.progress(progress)
 
     watched = work if work.progress is None else replace(work, progress=note).part(0, 0.5)
-    job = make_job(image, options, watched)
+    job = make_job(image, options, watched, in_memory)
     for line in job.notes:
         warnings.warn(line, Notice, stacklevel=3)
     return job, work.part(reached, 1) if reached else work

@@ -1,5 +1,6 @@
 """The roles of an array's axes."""
 
+from collections.abc import Container
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -54,6 +55,16 @@ def within(index: tuple[slice, ...], outer: tuple[slice, ...]) -> tuple[slice, .
     return tuple(
         slice(part.start - held.start, part.stop - held.start)
         for part, held in zip(index, outer, strict=True)
+    )
+
+
+def grown(
+    index: tuple[slice, ...], axes: Container[int], by: int, shape: tuple[int, ...]
+) -> tuple[slice, ...]:
+    """An index with a margin along some axes, cut off at the edges of an array of that shape."""
+    return tuple(
+        slice(max(part.start - by, 0), min(part.stop + by, shape[axis])) if axis in axes else part
+        for axis, part in enumerate(index)
     )
 
 

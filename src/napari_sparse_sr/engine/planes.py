@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.axes import lengths, spans, whole, within
+from ..core.axes import grown, lengths, spans, whole, within
 from ..core.box import Box
 from ..core.grid import Index
 from ..core.work import SERIAL, Work
@@ -46,12 +46,7 @@ class Planes(Job):
     def reads(self, index: Index) -> list[Read]:
         """The pixels under the part, with the model's context around them."""
         source, context = self.sources[0], self.recipe.context(self.model)
-        window = list(self._under(index))
-        for axis in self.axes[:2]:
-            part = window[axis]
-            window[axis] = slice(
-                max(part.start - context, 0), min(part.stop + context, source.shape[axis])
-            )
+        window = list(grown(self._under(index), self.axes[:2], context, source.shape))
         reads = [Read(source, tuple(window))]
         for probe in self.sources[1:]:
             for axis in self.axes[:2]:
