@@ -4,7 +4,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import zarr
-from scenes import binned, blocks, gain, texture
+from scenes import binned, blocks, camera, gain, texture
 from scipy import ndimage
 
 import napari_sparse_sr as sr
@@ -40,3 +40,13 @@ def test_labels_are_repeated_beside_intensities():
         result = sr.upscale(np.stack([image, labels]), 3, channel_axis=0)
     np.testing.assert_array_equal(result[0], sr.upscale(image, 3))
     np.testing.assert_array_equal(result[1], blocks(labels, 3))
+
+
+@pytest.mark.parametrize("side", [16, 32])
+def test_small_noisy_inputs_are_no_worse_than_bicubic(side):
+    rng, photo, gains = np.random.default_rng(0), camera(), []
+    for top, left in rng.integers(len(photo) - 2 * side, size=(60, 2)):
+        truth = photo[top : top + 2 * side, left : left + 2 * side]
+        low = 4.0 * rng.poisson(binned(truth, 2) / 4)
+        gains.append(gain(sr.upscale(low, 2), bicubic(low, 2), truth))
+    assert min(gains) > -0.1

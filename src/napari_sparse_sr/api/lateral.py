@@ -117,7 +117,9 @@ def _planes(request: Request, source: Any, model: Model, encoding: Encoding) -> 
     aliased = model.enlarger.knows_noise and model.optics.is_sharp
     recipe = Recipe(
         axes.box(whole(source.shape)),
-        NoiseLevels.stated(stated) if stated else survey.noise_levels(aliased),
+        NoiseLevels.stated(stated)
+        if stated
+        else survey.noise_levels(aliased, cautious=not model.removes_noise),
         encoding,
         request.precise,
         removes_noise(request, model),

@@ -31,6 +31,7 @@ class NoiseLevels:
     shared: tuple[tuple[tuple[Noise, ...], ...], ...] = ()  # by channel and colour; commonest first
     windows: tuple[Box, ...] = ()  # of the probe, in which a plane shows its own noise
     aliased: bool = False
+    side: float = math.inf  # these two are those of `estimate_each`
 
     @classmethod
     def stated(cls, noises: Sequence[Noise]) -> "NoiseLevels":
@@ -82,7 +83,7 @@ class NoiseLevels:
         windows = windows_of(planes, Axes(2, 3, colour=1), nodata, self.windows)[0]
         for colour, choices in enumerate(shared):
             tables = describe_planes(windows[:, colour])
-            estimates = estimate_each(tables, self.aliased)
+            estimates = estimate_each(tables, self.aliased, self.side)
             for frame in np.flatnonzero(tables[..., SPAN].any(axis=1)):
                 levels[frame, colour] = _choose(estimates[frame], choices)
 
@@ -102,9 +103,9 @@ def describe_planes(planes: np.ndarray) -> np.ndarray:
     return describe_blocks(blocks.reshape(len(planes), -1, blocks.shape[-1]))
 
 
-def shared_levels(tables: np.ndarray, aliased: bool) -> tuple[Noise, ...]:
+def shared_levels(tables: np.ndarray, aliased: bool, side: float) -> tuple[Noise, ...]:
     """A level for each group of sampled planes that are alike, the largest group first."""
-    estimates = estimate_each(tables, aliased)
+    estimates = estimate_each(tables, aliased, side)
     if len(estimates) == 1:
         return (estimates[0].noise,)
     left, levels = [at for at, own in enumerate(estimates) if own.noise], []
@@ -115,9 +116,7 @@ def shared_levels(tables: np.ndarray, aliased: bool) -> tuple[Noise, ...]:
         )
         group = max(groups, key=len)
         pooled = tables[group].reshape(1, -1, tables.shape[-1])
-        levels.append(
-            (estimate_each(pooled, aliased)[0] if len(group) > 1 else estimates[group[0]]).noise
-        )
+        levels.append(estimate_each(pooled, aliased, side)[0].noise)
         left = [at for at in left if at not in group]
     return tuple(levels) or (Noise(),)
 

@@ -33,18 +33,22 @@ class Survey:
         self._frames = math.prod(size for axis, size in enumerate(shape) if axis not in axes)
         self._small = math.prod(self._plane) <= _ONE_READ
 
-    def noise_levels(self, aliased: bool = False) -> NoiseLevels:
-        """Each plane's noise. `aliased` is that of `estimate_noise`."""
+    def noise_levels(self, aliased: bool = False, cautious: bool = False) -> NoiseLevels:
+        """Each plane's noise. `aliased` is that of `estimate_noise`.
+
+        Where the level only holds detail back, `cautious` errs high on small planes.
+        """
+        side = math.sqrt(math.prod(self._plane)) if cautious else math.inf
         windows, tables = self._described
         shared = tuple(
-            tuple(shared_levels(colour, aliased) for colour in channel) for channel in tables
+            tuple(shared_levels(colour, aliased, side) for colour in channel) for channel in tables
         )
         if self._frames == 1:
             return NoiseLevels(shared=shared)
         if not self._small:
             height, width = windows[0].shape
             windows = [Box(0, n * width, height, (n + 1) * width) for n in range(len(windows))]
-        return NoiseLevels(shared=shared, windows=tuple(windows), aliased=aliased)
+        return NoiseLevels(shared=shared, windows=tuple(windows), aliased=aliased, side=side)
 
     @cached_property
     def probe(self) -> Any:

@@ -20,6 +20,7 @@ _ALIASED, _MOST_ALIASED = 0.1, 0.25  # the share of the low band's excess, and a
 _QUIET = 0.1  # the share of blocks that have full weight
 _BANDS = (0.0, 0.08, 0.25, 0.55, 1.0, 2.0)  # of the intensity range
 _ENOUGH = 4.0  # blocks' worth of weight for a band to be read
+_SMALL_SIDES, _MARGINS = (16, 32, 64, 80), (3, 1.6, 1.2, 1)  # what a cautious estimate is raised by
 _LEAST_LIT = 0.25  # sparser photons are read as if this dense, so that one is not taken for a spot
 
 
@@ -65,8 +66,11 @@ def estimate_noise(blocks: np.ndarray, aliased: bool = False) -> Noise:
     return estimate_each(describe_blocks(blocks)[None], aliased)[0].noise
 
 
-def estimate_each(tables: np.ndarray, aliased: bool) -> list[Estimate]:
-    """The estimate from each table of `describe_blocks`, shape (samples, blocks, columns)."""
+def estimate_each(tables: np.ndarray, aliased: bool, side: float = math.inf) -> list[Estimate]:
+    """The estimate from each table of `describe_blocks`, shape (samples, blocks, columns).
+
+    Where a small `side` is given for the planes, it is a cautious upper bound.
+    """
     weighed, units = np.array(tables, order="C"), np.empty((len(tables), 3))
     _weigh(weighed, units)
     order = np.argsort(weighed[..., MIDDLE], axis=1)
@@ -79,7 +83,22 @@ def estimate_each(tables: np.ndarray, aliased: bool) -> list[Estimate]:
         gain = slope * unit * (unit / span) if slope else 0.0
         noise = Noise(math.sqrt(floor) * unit, gain, darkest + start * span) if floor else Noise()
         estimates.append(Estimate(noise, blocks, darkest + quiet * span, darkest + mean * span))
-    return estimates
+    if side >= _SMALL_SIDES[-1]:
+        return estimates
+    return [_bounded(*pair, side) for pair in zip(estimates, tables, strict=True)]
+
+
+def _bounded(estimate: Estimate, table: np.ndarray, side: float) -> Estimate:
+    """An estimate raised for a small plane, in which a little sharpened noise outweighs any gain.
+
+    The smallest have too few blocks to choose from, and all their finest structure may be noise.
+    """
+    noise, margin = estimate.noise, float(np.interp(side, _SMALL_SIDES, _MARGINS))
+    if noise:
+        finest = math.hypot(*(np.sqrt(table[:, HIGHEST] / len(table)) * table[:, SPAN]))
+        doubt = float(np.interp(side, _SMALL_SIDES[:2], (1, 0)))
+        noise = noise._replace(sigma=noise.sigma + doubt * max(finest - noise.sigma, 0))
+    return estimate._replace(noise=noise.reduced(margin, margin))
 
 
 @step
