@@ -41,7 +41,14 @@ def before_and_after():
     bands = tifffile.imread(DATA / "satellite" / "S2A_MSIL1C_20170527_T33UUB_10m.tif")
     colours = np.moveaxis(bands[:3], 0, -1)
     crops = [picture[800:1040, 800:1080] for picture in three_ways(colours, 4)]
-    draw("before-after.jpg", ["As recorded", "Bicubic", "napari-sparse-sr"], [("", crops)])
+    infrared = tifffile.imread(DATA.parent / "multiband" / "s2_dsen2" / "malmo_20m.tif")
+    job = make_job(infrared, Options(guide=bands))
+    guided = [infrared.repeat(2, 1).repeat(2, 2), job.bicubic(), job]
+    rows = [
+        ("Colour, enlarged 4 times", crops),
+        ("Infrared, guided by sharper bands", [one[5, 195:315, 215:355] for one in guided]),
+    ]
+    draw("before-after.jpg", ["As recorded", "Bicubic", "napari-sparse-sr"], rows)
 
 
 def against_the_truth():

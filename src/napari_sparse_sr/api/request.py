@@ -104,7 +104,7 @@ class Request:
             ones = (1,) * len(image.shape)
             scale = put(ones, stack_axis(image, self.axes), self.depth_model.factors[0])
             options = replace(options, scale=scale)
-        return find_factors(image, self.axes, options, self.model and self.model.factors)
+        return find_factors(image, self.axes, options, self.model.factors if self.model else None)
 
     @cached_property
     def whole_scale(self) -> int:

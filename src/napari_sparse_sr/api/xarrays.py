@@ -120,11 +120,11 @@ def _move_attributes(attrs: dict[str, Any], job: Job) -> None:
     assert job.calibration is not None
     y, x = (job.calibration.names.rindex(name) for name in "YX")
     (top, down), (left, across) = ((job.grid.origin[a], job.grid.factors[a]) for a in (y, x))
-    if np.shape(attrs.get("transform")) in ((6,), (9,)):
+    if np.shape(attrs.get("transform", ())) in ((6,), (9,)):
         old = attrs["transform"]
         new = Georeference(transform=tuple(old)[:6]).moved(top, left, down, across).transform
         attrs["transform"] = type(old)(*new) if hasattr(old, "to_gdal") else (*new, *old[6:])  # type: ignore[misc]
-    if np.shape(attrs.get("res")) == (2,):
+    if np.shape(attrs.get("res", ())) == (2,):
         attrs["res"] = (attrs["res"][0] / across, attrs["res"][1] / down)
 
 
