@@ -26,7 +26,7 @@ _TILES, _TILE_SIDE = 16, 64  # of the sample whose spectrum is read
 _CORRELATION_STEP = 0.15  # between the correlations that have a model of their own
 
 
-class _Sample:
+class Sample:
     """Tiles spread over an image, which are read when first asked for."""
 
     def __init__(self, image: Image, axes: Axes) -> None:
@@ -85,7 +85,7 @@ def _stride(width: float) -> int:
 
 def blur_bounds(image: Image, axes: Axes) -> list[float]:
     """For each channel, the widest blur that its spectrum allows; infinite if it cannot tell."""
-    sample = _Sample(image, axes)
+    sample = Sample(image, axes)
     count = 1 if axes.channel is None else image.shape[axes.channel]
     return [sample.spectrum(channel).blur_bound() for channel in range(count)]
 
@@ -94,7 +94,7 @@ class Models:
     """The built-in or fitted models that a request needs, for the given channels."""
 
     def __init__(self, request: Request, channels: list[int]) -> None:
-        self._request, self._sample = request, _Sample(request.image, request.axes)
+        self._request, self._sample = request, Sample(request.image, request.axes)
         self._channels, self._made = channels, dict[tuple, Model]()
 
     def enlargers(self) -> dict[int, Model | None]:
