@@ -34,33 +34,42 @@ def lateral_job(
             "Give one of them."
         )
     used = [at for at in range(request.channel_count) if not (classes and classes[at])]
-    chains = choose_models(request, used)
+    models = Models(request, used)
+    chains = choose_models(request, models, used)
     if not any(chains.values()):
         return None
-    jobs = {
-        chain: _chain(request, source, chain, encoding) for chain in dict.fromkeys(chains.values())
+    measured = stated_noise(request) is None
+    plans = {
+        at: (chain, models.noise_excess(at, chain[0]) if chain and measured else 1.0)
+        for at, chain in chains.items()
     }
-    each = [jobs[chains.get(at, chains[used[0]])] for at in range(request.channel_count)]
+    jobs = {
+        plan: _chain(request, source, encoding, *plan) for plan in dict.fromkeys(plans.values())
+    }
+    each = [jobs[plans.get(at, plans[used[0]])] for at in range(request.channel_count)]
     return ByChannel.of(each, request.axes.channel)
 
 
-def _chain(request: Request, source: Any, models: tuple[Model, ...], encoding: Encoding) -> Job:
+def _chain(
+    request: Request, source: Any, encoding: Encoding, models: tuple[Model, ...], excess: float
+) -> Job:
     """The job that runs a model, a denoiser and then a model, or nothing."""
     if not models:
         kind = Repeat if encoding.dtype == source.dtype else Remap
         return kind(sources=(source,), grid=grid_of(source), axes=request.axes, encoding=encoding)
     if len(models) == 2:
-        source = _planes(request, source, models[0], request.between)
+        source = _planes(request, source, models[0], request.between, excess)
         request = replace(request, options=replace(request.options, noise=0, optics=None))
     if removes_noise(request, models[-1]):
         encoding = encoding._replace(denoised=True)
-    return _planes(request, source, models[-1], encoding)
+    return _planes(request, source, models[-1], encoding, excess)
 
 
-def choose_models(request: Request, channels: list[int]) -> dict[int, tuple[Model, ...]]:
+def choose_models(
+    request: Request, models: Models, channels: list[int]
+) -> dict[int, tuple[Model, ...]]:
     """Each channel's models: its own, after a denoiser if noise is to go that it cannot remove."""
     options, scale, given = request.options, request.whole_scale, request.model
-    models = Models(request, channels)
     if given is not None and options.optics is not None:
         raise ValueError("Both a model and optics are given, and a model has its own. Give one.")
     if given is not None and given.scale != scale:
@@ -108,7 +117,9 @@ def _noise_of(optics: tuple[Optics, ...]) -> tuple[Noise, ...] | None:
     )
 
 
-def _planes(request: Request, source: Any, model: Model, encoding: Encoding) -> Planes:
+def _planes(
+    request: Request, source: Any, model: Model, encoding: Encoding, excess: float
+) -> Planes:
     axes, options, data = request.axes, request.options, request.image.data
     stated = stated_noise(request)
     survey, double = request.survey, data.dtype.kind == "f" and data.dtype.itemsize > 4
@@ -119,7 +130,7 @@ def _planes(request: Request, source: Any, model: Model, encoding: Encoding) -> 
         axes.box(whole(source.shape)),
         NoiseLevels.stated(stated)
         if stated
-        else survey.noise_levels(aliased, cautious=not model.removes_noise),
+        else replace(survey.noise_levels(aliased, cautious=not model.removes_noise), excess=excess),
         encoding,
         request.precise,
         removes_noise(request, model),

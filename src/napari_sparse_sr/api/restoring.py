@@ -10,7 +10,6 @@ from ..core.axes import Axes
 from ..core.image import Image
 from ..core.work import Work
 from ..engine.windows import read_all, spread_windows, stacked_planes
-from ..imaging.noise import cut_blocks, estimate_noise
 from ..imaging.optics import Optics
 from ..imaging.spectrum import Spectrum
 from ..io.model_cache import cached
@@ -32,7 +31,7 @@ class Sample:
     def __init__(self, image: Image, axes: Axes) -> None:
         self._image, self._axes = image, axes
         self._read: dict[int, np.ndarray] = {}
-        self._spectra: dict[tuple[int, int], Spectrum] = {}
+        self._spectra: dict[tuple[int, int, bool], Spectrum] = {}
 
     def tiles(self, channel: int, stride: int) -> np.ndarray:
         """Tiles that are large enough to be binned by `stride`, shape (n, h, w)."""
@@ -45,38 +44,23 @@ class Sample:
             self._read[stride] = colours[:, colours.shape[1] // 2]  # green, or the only one
         return self._read[stride][channel]
 
-    def binned(self, channel: int, stride: int) -> np.ndarray:
-        """Those tiles, binned."""
-        tiles = self.tiles(channel, stride)
-        rows, columns = (length // stride * stride for length in tiles.shape[1:])
-        if stride == 1:
-            return tiles
-        alignments = np.ndindex(stride, stride)
-        return np.divide(
-            sum(tiles[:, y:rows:stride, x:columns:stride] for y, x in alignments), stride**2
-        )
-
-    def spectrum(self, channel: int, stride: int = 1) -> Spectrum:
-        """That of the binned tiles."""
-        if (channel, stride) not in self._spectra:
-            self._spectra[channel, stride] = Spectrum(self.binned(channel, stride))
-        return self._spectra[channel, stride]
+    def spectrum(self, channel: int, stride: int = 1, binned: bool = False) -> Spectrum:
+        """That of those tiles, as they are or `binned`."""
+        key = channel, stride, binned and stride > 1
+        if key not in self._spectra:
+            tiles = self.tiles(channel, stride)
+            if key[2]:
+                rows, columns = (length // stride * stride for length in tiles.shape[1:])
+                corners = np.ndindex(stride, stride)
+                tiles = np.sum([tiles[:, y:rows:stride, x:columns:stride] for y, x in corners], 0)
+            self._spectra[key] = Spectrum(tiles)
+        return self._spectra[key]
 
     def blur_bound(self, channel: int, width: float) -> float:
         """`width` or more if the spectrum allows that blur; if not, the widest that it allows."""
         stride = _stride(width)
-        bound = self.spectrum(channel, stride).blur_bound() * stride
+        bound = self.spectrum(channel, stride, binned=True).blur_bound() * stride
         return self.blur_bound(channel, bound) if _stride(min(bound, width)) < stride else bound
-
-    def noise_gain(self, channel: int, stride: int) -> float:
-        """How much more noise the bins have than white noise would leave, in steps of a fifth."""
-        samples = self.tiles(channel, stride), self.binned(channel, stride)
-        if min(samples[1].shape[1:]) < 16 or not np.isfinite(samples[1]).any():
-            return 1.0
-        level = float(np.nanmean(samples[1]))
-        fine, binned = (estimate_noise(cut_blocks(tiles)).at(level) for tiles in samples)
-        ratio = min(max(binned * stride / fine, 1), 100) if fine else 1
-        return round(1.2 ** math.floor(math.log(ratio, 1.2)), 2)
 
 
 def _stride(width: float) -> int:
@@ -143,9 +127,17 @@ class Models:
             return self._fitted(method, scale, optics, True, channel)
         narrow = replace(optics.widened(1 / stride), noise_correlation=(0, 0), sampling="area")
         binned = self._fitted(method, stride, narrow, True, channel)
-        measured = options.noise == "auto" and optics.noise is None
-        gain = self._sample.noise_gain(channel, stride) if measured else 1.0
-        return self._made.setdefault((binned, gain), strided(binned, scale, gain))
+        return self._made.setdefault((binned, scale), strided(binned, scale))
+
+    def noise_excess(self, channel: int, model: Model) -> float:
+        """How much to raise a channel's measured noise for a model, in steps of a fifth."""
+        width = model.optics.width
+        if width < 1 or any(model.optics.noise_correlation) or self._request.model is not None:
+            return 1.0
+        colours = self._request.survey.noise_levels().shared[channel]
+        spectrum = self._sample.spectrum(channel, _stride(width))
+        excess = spectrum.noise_excess(colours[(len(colours) - 1) // 2][0], width)
+        return round(1.2 ** math.floor(math.log(min(excess, 1e3), 1.2)), 2)
 
     def _correlation(self, channel: int, optics: Optics) -> tuple[float, float]:
         """That of the channel's noise: as stated, or else measured if its level is."""

@@ -32,6 +32,7 @@ class NoiseLevels:
     windows: tuple[Box, ...] = ()  # of the probe, in which a plane shows its own noise
     aliased: bool = False
     side: float = math.inf  # these two are those of `estimate_each`
+    excess: float = 1.0  # how much stronger the noise is than its highest frequencies show
 
     @classmethod
     def stated(cls, noises: Sequence[Noise]) -> "NoiseLevels":
@@ -74,6 +75,8 @@ class NoiseLevels:
                 self._measure(planes[stack][frames], nodata, shared, levels[stack][frames])
 
             work.map(measure, list(product(np.ndindex(shape[:-2]), spans(0, shape[-2], batch))))
+        for place, (sigma, gain, level) in np.ndenumerate(levels) if self.excess != 1 else ():
+            levels[place] = Noise(sigma * self.excess, gain * self.excess**2, level)
         return levels
 
     def _measure(

@@ -6,10 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .noise import Noise
+
 _PIXEL = 1 / 12  # the variance of a pixel's own area
 _SLACK = 1.1, 1.33  # the least and the most that is allowed over the bound as it is measured
 _CLEAR = 1.7  # times the noise floor: the least power that is taken for the scene's
 _DYNAMIC_RANGE = 1e-7  # below this share of the strongest ring, the taper's leakage shows
+_STEEP = 6.0  # power that falls faster than this power of frequency has been blurred
+_PASSED = 0.45  # over sigma: the frequency at which a blur leaves a 3000th of the power
 _SMALLEST = 24  # pixels a side of a tile that shows anything
 _FEWEST_TILES = 9  # to tell correlated noise from chance
 _CORRELATIONS = np.linspace(0, 0.8, 33)
@@ -57,6 +61,19 @@ def _row_medians(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return (ordered[rows, (counts - 1) // 2] + ordered[rows, counts // 2]) / 2
 
 
+def _shelf(rings: np.ndarray, levels: np.ndarray) -> float:
+    """The power at which a steep fall levels out, or 0. That is noise, even if it falls again.
+
+    Resampling and compression take away the highest frequencies of an image's noise.
+    """
+    later = np.searchsorted(rings, 1.3 * rings[rings <= rings[-1] / 1.3])
+    falls = np.log((levels[: len(later)] + 1e-300) / (levels[later] + 1e-300))
+    slopes = falls / np.log(rings[later] / rings[: len(later)])
+    steepest = np.maximum.accumulate(slopes)
+    level = np.flatnonzero((steepest > _STEEP) & (slopes < steepest / 3))
+    return levels[later[level[0]] - 1] if len(level) else 0.0
+
+
 class Spectrum:
     """The power spectra of tiles, shape (n, h, w), in which missing pixels are NaN.
 
@@ -77,7 +94,8 @@ class Spectrum:
         if (usable & ~clipped).sum() >= usable.sum() / 4:
             usable &= ~clipped
         tiles, self._bands = tiles[usable], _bands(*tiles.shape[1:])
-        tiles = (tiles - tiles.mean(axis=(1, 2), keepdims=True)) / (highs - lows)[usable].max()
+        self._levels, self._unit = tiles.mean(axis=(1, 2)), (highs - lows)[usable].max()
+        tiles = (tiles - self._levels[:, None, None]) / self._unit
         waves = fft.rfft2(tiles.astype(np.float32) * self._bands.taper).reshape(len(tiles), -1)
         self._power = waves.real**2 + waves.imag**2
         self._means = (self._power @ self._bands.means).astype(float) + 1e-30
@@ -97,6 +115,7 @@ class Spectrum:
         levels = _row_medians(self._power.mean(axis=0)[members], members >= 0).astype(float)
         # Noise correlated along the scan is strongest at the other axis's highest frequency.
         floor = max(self._means[:, :2].mean(axis=0).max(), _DYNAMIC_RANGE * levels.max())
+        floor = max(floor, _shelf(rings, levels))
         energies = self._means[:, 2]
         samples = rings * energies.sum() ** 2 / (energies @ energies)  # independent ones in a ring
         compared = lower & ((levels > _CLEAR * floor) & (lower.sum(axis=1) > 1))[:, None]
@@ -113,6 +132,21 @@ class Spectrum:
         added = variances[np.abs(rings - rings[best] / math.sqrt(2)).argmin()] - variances[best]
         most, (least, slack) = max(variances[best] - _PIXEL, 0), np.square(_SLACK)
         return math.sqrt(np.clip(slack * (most - added), least * most, slack * most))
+
+    def noise_excess(self, noise: Noise, width: float) -> float:
+        """How many times `noise` the tiles hold, just past the frequencies that a blur passes.
+
+        An estimate from the highest frequencies misses noise that is correlated in any way, and
+        undoing the blur would amplify it. This also holds back a blur that is stated too wide.
+        """
+        if self._power is None or not noise or width < _PASSED / 0.45:
+            return 1.0
+        taper, rings, members, *_ = self._bands
+        first = min(np.searchsorted(rings, _PASSED / width * min(taper.shape)), len(rings) - 2)
+        places = members[first : first + 2]
+        found = np.sqrt(self._power[:, places[places >= 0]].mean(axis=1) / np.square(taper).sum())
+        expected = [noise.at(level) / self._unit for level in self._levels.tolist()]
+        return max(float(np.median(found / expected)), 1.0)
 
     def scan_correlation(self) -> tuple[float, float]:
         """How much more the noise of neighbours correlates down, or across, than the other way.

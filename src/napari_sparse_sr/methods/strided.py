@@ -20,17 +20,13 @@ from .model import Model
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StridedModel(Model):
-    """A model that runs on bins of `binned.scale` pixels a side.
-
-    `noise_gain` is how much more noise the bins hold than white noise would leave in them.
-    """
+    """A model that runs on bins of `binned.scale` pixels a side."""
 
     binned: Model
-    noise_gain: float = 1.0
 
     def describe(self) -> dict[str, Any]:
         """See `Model`."""
-        return super().describe() | {"stride": self.binned.scale, "noise_gain": self.noise_gain}
+        return super().describe() | {"stride": self.binned.scale}
 
     @cached_property
     def enlarger(self) -> Enlarger:
@@ -46,7 +42,7 @@ class StridedModel(Model):
         bins, precision = _sliding_means(planes, stride), window.precision
         if precision is not None:
             deviation = _sliding_means(1 / precision, stride)
-            precision = np.float32(stride / self.noise_gain) / deviation
+            precision = np.float32(stride) / deviation
         own = box.of(planes, frame)
         change = np.zeros_like(own)
         # Alignments are counted from the plane's corner, so that every tile adds them in one order.
@@ -84,7 +80,7 @@ class StridedModel(Model):
         return to_fine(cells, (stride, stride), columns)
 
 
-def strided(binned: Model, scale: int, noise_gain: float = 1.0) -> StridedModel:
+def strided(binned: Model, scale: int) -> StridedModel:
     """The model at any scale for a blur `binned.scale` times as wide as `binned`'s own."""
     return StridedModel(
         binned.method,
@@ -94,7 +90,6 @@ def strided(binned: Model, scale: int, noise_gain: float = 1.0) -> StridedModel:
         binned.contrast,
         binned.arrays,
         binned=binned,
-        noise_gain=noise_gain,
     )
 
 
