@@ -154,6 +154,8 @@ class Models:
     ) -> Model:
         dictionary = find_method(method).dictionary
         start = built_in(dictionary, min(max(scale, BUILT_IN_SCALES[0]), BUILT_IN_SCALES[-1]))
+        if (dictionary, scale) == DENOISER and optics.is_sharp:
+            start = built_in(*DENOISER)
         order = on_demand.Order(start, scale, on_demand.rounded(optics), denoise, on_demand.EFFORT)
         at, count = self._channels.index(channel), len(self._channels)
         work = self._request.work.part(at / count, (at + 1) / count)

@@ -28,7 +28,7 @@ def _plane(index: int, seed: int) -> Plane:
     image = _fluorescence(rng) if index % 5 in (1, 3) else _leaves(rng)
     image = ndimage.gaussian_filter(image, rng.uniform(0.2, 1.1))
     # Even a sharp real image has a little grain that no recording of it reveals.
-    image += _texture(rng, rng.uniform(0, 1)) * (image.std() * 0.1 * rng.random() ** 2)
+    image += _texture(rng, rng.uniform(0, 1)) * (image.std() * 0.2 * rng.random() ** 2)
     offset, unit = float(image.mean()), float(image.std())
     return Plane(((image - offset) / unit).astype(np.float32), offset, unit, generated=True)
 
@@ -41,13 +41,13 @@ def _texture(rng: np.random.Generator, slope: float) -> np.ndarray:
     return (field - field.mean()) / field.std()
 
 
-def _outlines(rng: np.random.Generator, radii: np.ndarray) -> list[list[float]]:
+def _outlines(rng: np.random.Generator, radii: np.ndarray, boxy: float = 0) -> list[list[float]]:
     """Polygons at random places on the drawing: ellipses, lobed blobs and boxes."""
     count, angles = len(radii), np.arange(32) * (2 * math.pi / 32)
     turns, phases = rng.uniform(0, 2 * math.pi, (2, count, 1))
     lobes = rng.uniform(-0.2, 0.2, (count, 1)).clip(0) * np.cos(3 * angles + phases)
     boxes = 1 / np.maximum(np.abs(np.cos(angles)), np.abs(np.sin(angles)))
-    reach = np.where(rng.random((count, 1)) < rng.uniform(0, 0.6), boxes, 1 + lobes)
+    reach = np.where(rng.random((count, 1)) < boxy, boxes, 1 + lobes)
     stretch = rng.lognormal(0, rng.uniform(0.2, 0.7), (count, 1))
     points = reach * radii[:, None] * (np.cos(angles) * stretch + 1j * np.sin(angles) / stretch)
     centres = rng.uniform(-8, _SIDE + 8, (count, 2)) @ [1, 1j]
@@ -69,14 +69,14 @@ def _leaves(rng: np.random.Generator) -> np.ndarray:
     drawing, pen = _canvas(0.5)
     outlined = rng.uniform(-0.5, 0.7)
     for outline, (level, rim, width) in zip(
-        _outlines(rng, radii), rng.random((count, 3)).tolist(), strict=True
+        _outlines(rng, radii, rng.uniform(0, 0.6)), rng.random((count, 3)).tolist(), strict=True
     ):
         pen.polygon(outline, fill=level)  # type: ignore[arg-type]
         if rim < outlined:
             pen.line(outline + outline[:2], 1 - level, int(_DRAWN * (1 + 2 * width)))  # type: ignore[arg-type]
     image = np.array(drawing.reduce(_DRAWN)) ** np.float32(rng.uniform(1, 2.5))
     image *= np.exp(_texture(rng, 3) * np.float32(rng.uniform(0.1, 0.5)))
-    strength = np.exp(_texture(rng, 3) * np.float32(0.7)) * np.float32(rng.uniform(0, 0.1))
+    strength = np.exp(_texture(rng, 3) * np.float32(0.7)) * np.float32(rng.uniform(0, 0.25))
     return image * (1 + _texture(rng, rng.uniform(0.7, 1.6)) * strength).clip(0.1)
 
 
@@ -92,13 +92,15 @@ def _scattered(places: np.ndarray, amounts: np.ndarray) -> np.ndarray:
 
 
 def _fluorescence(rng: np.random.Generator) -> np.ndarray:
-    """Cell bodies, filaments and spots, in a different mixture each time, over a little haze."""
+    """Cell bodies, clumps, filaments and spots, in a new mixture each time, over some haze."""
     drawing, pen = _canvas(0)
-    for outline in _outlines(rng, rng.uniform(5, 35, rng.integers(2, 20))):
+    cells, clumps = rng.uniform(8, 35, rng.integers(1, 14)), rng.uniform(1.5, 6, rng.integers(150))
+    radii = np.concatenate([cells, clumps])
+    for outline in _outlines(rng, radii):
         pen.polygon(outline, fill=rng.lognormal(-0.5, 0.7))  # type: ignore[arg-type]
     image = ndimage.gaussian_filter(np.array(drawing.reduce(_DRAWN)), rng.uniform(0.5, 2.5))
-    image *= np.exp(_texture(rng, rng.uniform(1.2, 2.2)) * np.float32(rng.uniform(0.05, 0.4)))
-    for width in rng.uniform((0.4, 0.9), (0.9, 2.2)).tolist():
+    image *= np.exp(_texture(rng, rng.uniform(1.2, 2.2)) * np.float32(rng.uniform(0.1, 0.6)))
+    for width in rng.uniform((0.4, 0.9), (0.9, 2.6)).tolist():
         strands, spots = int(120 * rng.random() ** 3 / width), int(600 * rng.random() ** 3 / width)
         starts = rng.uniform(0, _SIDE, (strands + spots, 2)) @ [1, 1j]
         levels = rng.lognormal(-0.5, 0.7, strands + spots)

@@ -3,14 +3,13 @@
 import hashlib
 import json
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from ..core.work import Work, serial_blas
 from ..imaging.optics import Optics
-from ..methods import find_method
 from ..methods.base import Arrays
 from ..methods.model import Model
 from . import fit
@@ -26,13 +25,10 @@ _NOISE_RANGE = (0.006, 1.0)  # against an image's standard deviation
 _ONE_NOISE = 0.05  # for the methods that are not told each pixel's noise
 _PLANES = 80  # at a scale of 2
 _SEED = 0
-_REACH, _CODES = 2, 12
-_CLEAN = 0.02
-_PHOTONS = 0.4
-#: For each dictionary, what a fit changes in the usual parameters.
-_BUDGETS: dict[str, dict[str, int]] = {
-    "anr-tree": {"steps": 2400},
-    "anr-cascade": {"steps": 2400},
+_CLEAN_SHARE = 0.02
+_CODES = 8
+_STEPS = {16: 3000, 32: 700}  # for a tree of so many features: each is about as much work
+_BUDGETS = {
     "anr": {"patches": 60_000, "iterations": 10},
     "gcsc": {"patches": 20_000, "iterations": 3},
 }
@@ -84,15 +80,20 @@ class Order:
 
     @property
     def parameters(self) -> Any:
-        """The method's usual ones, with less training."""
-        usual = find_method(self.start.method).parameters()
-        own = asdict(usual)
+        """Those of `start`, with less training."""
+        own = self.start.parameters
+        if self.is_tree:
+            return replace(
+                own,
+                codes=max(own.codes, _CODES),
+                steps=max(int(_STEPS[own.features] * self.effort), 1),
+            )
         budget = _BUDGETS[self.start.method]
-        least = {"steps": 1, "iterations": 1, "patches": 2 * own.get("atoms", 0)}
-        changes = {name: max(int(n * self.effort), least[name]) for name, n in budget.items()}
-        if self.is_tree and self.denoise:
-            changes |= {"reach": max(own["reach"], _REACH), "codes": max(own["codes"], _CODES)}
-        return replace(usual, **changes)
+        return replace(
+            own,
+            patches=max(int(budget["patches"] * self.effort), 2 * own.atoms),
+            iterations=max(int(budget["iterations"] * self.effort), 1),
+        )
 
     def fit(self, work: Work) -> Arrays:
         """The model's arrays, which are the same on any number of threads."""
@@ -115,8 +116,7 @@ class Order:
             _SEED,
             self.denoise,
             noise_range=_NOISE_RANGE,
-            clean_share=_CLEAN,
-            photon_share=_PHOTONS,
+            clean_share=_CLEAN_SHARE,
         )
         start = self.start.arrays if self.is_tree else None
         with serial_blas():
