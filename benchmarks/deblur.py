@@ -33,7 +33,9 @@ def test_images():
     found = []
     for kind in KINDS:
         every = planes(f"test/{kind}")
-        for plane in every[1 :: {"aerial": 4, "satellite": 2}[kind]] if kind in KINDS[::3] else every:
+        for plane in (
+            every[1 :: {"aerial": 4, "satellite": 2}[kind]] if kind in KINDS[::3] else every
+        ):
             top, left = (max((length - SIDE) // 2, 0) for length in plane.shape)
             found.append(cropped(plane[top : top + SIDE, left : left + SIDE], 2))
     return found
@@ -80,7 +82,9 @@ def blurs():
                 result = sr.upscale(low, 2, optics=sr.Optics(psf_sigma=sigma))
                 gains[share].append(decibels(result, truth) - plain)
                 if share == 1:
-                    best, _ = best_lucy(low, 2, sigma, lambda a, t=truth: decibels(a, t), 10 * NOISE)
+                    best, _ = best_lucy(
+                        low, 2, sigma, lambda a, t=truth: decibels(a, t), 10 * NOISE
+                    )
                     lucy.append(best - plain)
         ours = [f"{np.mean(one):+.2f} ({min(one):+.2f})" for one in gains.values()]
         rows.append((sigma, f"{np.mean(lucy):+.2f} ({min(lucy):+.2f})", *ours))
@@ -145,8 +149,18 @@ def pairs():
     table(("Pair", "Blur", "Richardson-Lucy at its best (iteration)", "Ours"), *rows)
 
 
+def anscombe(noisy, clean):
+    """The image with noise of 1 everywhere, by the true noise, and the function that undoes that."""
+    lit = clean < 200  # not saturated
+    errors = (noisy - clean)[lit] ** 2
+    gain, offset = np.polyfit(clean[lit], errors, 1, w=1 / (clean[lit] + clean.mean()))
+    dark = min(-offset / gain, np.quantile(noisy, 0.01))
+    even = 2 * np.sqrt((noisy - dark).clip(0) / gain + 3 / 8)
+    return even, lambda result: ((result / 2) ** 2 - 1 / 8) * gain + dark
+
+
 def noise():
-    """PSNR on real confocal noise at the same size. Each peer gets its best setting for the field."""
+    """PSNR on real confocal noise. The peers' settings come from the clean image."""
     import bm3d
 
     rows = []
@@ -155,15 +169,15 @@ def noise():
             np.float32(tifffile.imread(PAIRS / f"fmd_noisy_clean/{name}_{kind}.tif"))
             for kind in ("noisy", "clean")
         )
-        spread = float(np.std(noisy - clean))
+        even, back = anscombe(noisy, clean)
         candidates = (
             [noisy],
             (ndimage.gaussian_filter(noisy, sigma) for sigma in np.arange(0.5, 2.5, 0.05)),
             (
-                restoration.denoise_nl_means(noisy, 5, 6, k * spread, preserve_range=True)
-                for k in (1, 1.4, 2, 2.8)
+                back(restoration.denoise_nl_means(even, 5, 6, strength, sigma=1))
+                for strength in (0.4, 0.6, 0.8, 1)
             ),
-            (bm3d.bm3d(noisy, k * spread) for k in (1.5, 2.2, 3.2)),
+            [back(bm3d.bm3d(even, 1))],
             [sr.upscale(noisy, 1, denoise=True)],
         )
         scores = [max(decibels(one, clean) for one in results) for results in candidates]

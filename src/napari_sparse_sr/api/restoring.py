@@ -10,6 +10,7 @@ from ..core.axes import Axes
 from ..core.image import Image
 from ..core.work import Work
 from ..engine.windows import read_all, spread_windows, stacked_planes
+from ..imaging.noise import Noise
 from ..imaging.optics import Optics
 from ..imaging.spectrum import Spectrum
 from ..io.model_cache import cached
@@ -20,8 +21,9 @@ from ..methods.strided import strided
 from ..training import on_demand
 from .request import Request
 
-_WIDEST = 2.0  # a blur of this many pixels or more is undone on binned pixels
+_WIDEST = 1.3  # a blur of this many pixels or more is undone on binned pixels
 _TILES, _TILE_SIDE = 16, 64  # of the sample whose spectrum is read
+_DIM = 0.2  # photon noise of this share of an image's standard deviation gets its own denoiser
 _CORRELATION_STEP = 0.15  # between the correlations that have a model of their own
 
 
@@ -96,9 +98,12 @@ class Models:
         """The model that removes a channel's noise, and does not enlarge."""
         correlation = self._correlation(channel, self._request.optics[channel])
         method = "anr-cascade" if self._request.options.method == "anr-cascade" else DENOISER[0]
-        if not any(correlation) and (method == DENOISER[0] or self._request.whole_scale > 1):
+        photons = self._is_dim(channel)
+        if not (any(correlation) or photons) and (
+            method == DENOISER[0] or self._request.whole_scale > 1
+        ):
             return built_in(*DENOISER)
-        return self._fitted(method, 1, Optics(noise_correlation=correlation), True, channel)
+        return self._fitted(method, 1, Optics(noise_correlation=correlation), channel, photons)
 
     def _check(self, channel: int, optics: Optics) -> None:
         if (
@@ -121,12 +126,12 @@ class Models:
         if optics.is_sharp:
             if scale in BUILT_IN_SCALES:
                 return built_in(method, scale)
-            return None if scale == 1 else self._fitted(method, scale, Optics(), False, channel)
+            return None if scale == 1 else self._fitted(method, scale, Optics(), channel)
         if (stride := _stride(optics.width)) == 1:
             optics = replace(optics, noise_correlation=self._correlation(channel, optics))
-            return self._fitted(method, scale, optics, True, channel)
+            return self._fitted(method, scale, optics, channel)
         narrow = replace(optics.widened(1 / stride), noise_correlation=(0, 0), sampling="area")
-        binned = self._fitted(method, stride, narrow, True, channel)
+        binned = self._fitted(method, stride, narrow, channel)
         return self._made.setdefault((binned, scale), strided(binned, scale))
 
     def noise_excess(self, channel: int, model: Model) -> float:
@@ -134,10 +139,24 @@ class Models:
         width = model.optics.width
         if width < 1 or any(model.optics.noise_correlation) or self._request.model is not None:
             return 1.0
-        colours = self._request.survey.noise_levels().shared[channel]
         spectrum = self._sample.spectrum(channel, _stride(width))
-        excess = spectrum.noise_excess(colours[(len(colours) - 1) // 2][0], width)
+        excess = spectrum.noise_excess(self._noise(channel), width)
         return round(1.2 ** math.floor(math.log(min(excess, 1e3), 1.2)), 2)
+
+    def _noise(self, channel: int) -> Noise:
+        """The commonest noise of the channel, in the colour that the sample holds."""
+        colours = self._request.survey.noise_levels().shared[channel]
+        return colours[(len(colours) - 1) // 2][0]
+
+    def _is_dim(self, channel: int) -> bool:
+        """Whether the channel's noise is strong, and mostly that of counting photons."""
+        if self._request.options.noise != "auto" or not (noise := self._noise(channel)).gain:
+            return False
+        tiles = self._sample.tiles(channel, 1)
+        if not (values := tiles[np.isfinite(tiles)] / noise.sigma).size:
+            return False
+        mean, spread = float(values.mean()) * noise.sigma, float(values.std()) * noise.sigma
+        return noise.at(mean + spread) > 1.7 * noise.sigma and noise.at(mean) > _DIM * spread
 
     def _correlation(self, channel: int, optics: Optics) -> tuple[float, float]:
         """That of the channel's noise: as stated, or else measured if its level is."""
@@ -150,13 +169,16 @@ class Models:
         return down, across
 
     def _fitted(
-        self, method: str, scale: int, optics: Optics, denoise: bool, channel: int
+        self, method: str, scale: int, optics: Optics, channel: int, photons: bool = False
     ) -> Model:
         dictionary = find_method(method).dictionary
         start = built_in(dictionary, min(max(scale, BUILT_IN_SCALES[0]), BUILT_IN_SCALES[-1]))
         if (dictionary, scale) == DENOISER and optics.is_sharp:
             start = built_in(*DENOISER)
-        order = on_demand.Order(start, scale, on_demand.rounded(optics), denoise, on_demand.EFFORT)
+        denoise = scale == 1 or not optics.is_sharp
+        order = on_demand.Order(
+            start, scale, on_demand.rounded(optics), denoise, photons, on_demand.EFFORT
+        )
         at, count = self._channels.index(channel), len(self._channels)
         work = self._request.work.part(at / count, (at + 1) / count)
         model = cached(order.key, partial(_fit, order, work), work)

@@ -17,6 +17,8 @@ from ..imaging.resample import REACH, add_cubic
 from .base import Enlarger, Window
 from .model import Model
 
+ALL = True
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StridedModel(Model):
@@ -46,13 +48,16 @@ class StridedModel(Model):
         own = box.of(planes, frame)
         change = np.zeros_like(own)
         # Alignments are counted from the plane's corner, so that every tile adds them in one order.
-        for down, across in np.ndindex(stride, stride):
+        alignments = [
+            (y, x) for y, x in np.ndindex(stride, stride) if y == x or (stride == 2 and ALL)
+        ]
+        for down, across in alignments:
             top = box.top - (box.top - window.plane.top - down) % stride
             left = box.left - (box.left - window.plane.left - across) % stride
             covered = Box(top, left, box.bottom, box.right)
             restored = self._restore(window._replace(planes=bins, precision=precision), covered)
             change += box.of(restored, covered) - own
-        change /= stride**2
+        change /= len(alignments)
         height, width = window.wanted.shape
         cells = np.zeros((len(planes), height, self.scale**2, width), np.float32)
         add_cubic(cells, change.astype(np.float32), self.factors, window.wanted.within(box))

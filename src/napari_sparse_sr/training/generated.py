@@ -18,17 +18,26 @@ _SIDE = 256
 _DRAWN = 3  # shapes are drawn this much finer than a plane, so that their edges are antialiased
 
 
-def generated_planes(count: int = 80, seed: int = 0, work: Work = SERIAL) -> list[Plane]:
-    """Seeded planes of 256 pixels a side, of which two in five look like fluorescence."""
-    return work.map(lambda index: _plane(index, seed), range(count))
+def generated_planes(
+    count: int = 80, seed: int = 0, work: Work = SERIAL, soft: bool = False
+) -> list[Plane]:
+    """Seeded planes of 256 pixels a side, of which two in five look like fluorescence.
+
+    `soft` planes look as a microscope's own pixels do: mostly fluorescence, mottled and blurred.
+    """
+    return work.map(lambda index: _plane(index, seed, soft), range(count))
 
 
-def _plane(index: int, seed: int) -> Plane:
+def _plane(index: int, seed: int, soft: bool) -> Plane:
     rng = np.random.default_rng([seed, index])
-    image = _fluorescence(rng) if index % 5 in (1, 3) else _leaves(rng)
-    image = ndimage.gaussian_filter(image, rng.uniform(0.2, 1.1))
-    # Even a sharp real image has a little grain that no recording of it reveals.
-    image += _texture(rng, rng.uniform(0, 1)) * (image.std() * 0.2 * rng.random() ** 2)
+    image = _leaves(rng) if index % 5 in ((0,) if soft else (0, 2, 4)) else _fluorescence(rng)
+    if soft:
+        image *= np.exp(_texture(rng, rng.uniform(0.3, 1.3)) * rng.uniform(0, 0.45))
+        image = ndimage.gaussian_filter(image, rng.uniform(0.5, 1.8))
+    else:
+        image = ndimage.gaussian_filter(image, rng.uniform(0.2, 1.1))
+        # Even a sharp real image has a little grain that no recording of it reveals.
+        image += _texture(rng, rng.uniform(0, 1)) * (image.std() * 0.2 * rng.random() ** 2)
     offset, unit = float(image.mean()), float(image.std())
     return Plane(((image - offset) / unit).astype(np.float32), offset, unit, generated=True)
 

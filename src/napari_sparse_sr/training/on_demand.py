@@ -22,12 +22,12 @@ _RUNGS = 12  # blurs an octave that have a model of their own, about 6% apart
 #: too little, so they lean low.
 _SPREAD = (0.82, 0.88, 0.94, 0.97, 1.0, 1.0, 1.03, 1.08)
 _NOISE_RANGE = (0.006, 1.0)  # against an image's standard deviation
+_PHOTON_RANGE = (0.08, 1.2)
 _ONE_NOISE = 0.05  # for the methods that are not told each pixel's noise
 _PLANES = 80  # at a scale of 2
 _SEED = 0
 _CLEAN_SHARE = 0.02
-_CODES = 8
-_STEPS = {16: 3000, 32: 700}  # for a tree of so many features: each is about as much work
+_STEPS = {16: 3400, 32: 900}  # for a tree of so many features: each is about as much work
 _BUDGETS = {
     "anr": {"patches": 60_000, "iterations": 10},
     "gcsc": {"patches": 20_000, "iterations": 3},
@@ -58,6 +58,7 @@ class Order:
     scale: int
     optics: Optics
     denoise: bool
+    photons: bool  # whether it is for a microscope's images with few photons a pixel
     effort: float
 
     @cached_property
@@ -68,6 +69,7 @@ class Order:
             self.scale,
             vars(self.optics),
             self.denoise,
+            self.photons,
             self.effort,
             code_digest(),
         )
@@ -85,7 +87,6 @@ class Order:
         if self.is_tree:
             return replace(
                 own,
-                codes=max(own.codes, _CODES),
                 steps=max(int(_STEPS[own.features] * self.effort), 1),
             )
         budget = _BUDGETS[self.start.method]
@@ -107,7 +108,7 @@ class Order:
         optics = replace(self.optics, noise=_ONE_NOISE * self.denoise)
         planes = [
             replace(plane, offset=plane.offset / plane.unit, unit=1.0)
-            for plane in generated_planes(count, _SEED, work)
+            for plane in generated_planes(count, _SEED, work, soft=self.photons)
         ]
         examples = Examples(
             planes,
@@ -118,6 +119,8 @@ class Order:
             noise_range=_NOISE_RANGE,
             clean_share=_CLEAN_SHARE,
         )
+        if self.photons:
+            examples = replace(examples, noise_range=_PHOTON_RANGE, clean_share=0, photon_share=1)
         start = self.start.arrays if self.is_tree else None
         with serial_blas():
             return fit(self.start.method, examples, self.parameters, work.part(0.05, 1), start)
