@@ -150,7 +150,7 @@ def pairs():
 
 
 def anscombe(noisy, clean):
-    """The image with noise of 1 everywhere, by the true noise, and the function that undoes that."""
+    """The image with its true noise made 1 everywhere, and the function that undoes that."""
     lit = clean < 200  # not saturated
     errors = (noisy - clean)[lit] ** 2
     gain, offset = np.polyfit(clean[lit], errors, 1, w=1 / (clean[lit] + clean.mean()))

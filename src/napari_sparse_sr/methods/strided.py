@@ -1,8 +1,8 @@
 """Undoing a blur that is wider than a model can see.
 
-Such an image is sampled so finely that binning loses nothing but noise. So it is binned, in every
-alignment, and a model for the narrower blur that is left enlarges each back to the input's pixels.
-Their mean is smooth enough for bicubic to take it to any scale.
+Such an image is sampled so finely that binning loses nothing but noise. So it is binned, in each
+alignment along the diagonal, and a model for the narrower blur that is left enlarges each back to
+the input's pixels. Their mean is smooth enough for bicubic to take it to any scale.
 """
 
 from dataclasses import dataclass, replace
@@ -16,8 +16,6 @@ from ..imaging.cells import to_fine
 from ..imaging.resample import REACH, add_cubic
 from .base import Enlarger, Window
 from .model import Model
-
-ALL = True
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,16 +46,13 @@ class StridedModel(Model):
         own = box.of(planes, frame)
         change = np.zeros_like(own)
         # Alignments are counted from the plane's corner, so that every tile adds them in one order.
-        alignments = [
-            (y, x) for y, x in np.ndindex(stride, stride) if y == x or (stride == 2 and ALL)
-        ]
-        for down, across in alignments:
-            top = box.top - (box.top - window.plane.top - down) % stride
-            left = box.left - (box.left - window.plane.left - across) % stride
+        for shift in range(stride):
+            top = box.top - (box.top - window.plane.top - shift) % stride
+            left = box.left - (box.left - window.plane.left - shift) % stride
             covered = Box(top, left, box.bottom, box.right)
             restored = self._restore(window._replace(planes=bins, precision=precision), covered)
             change += box.of(restored, covered) - own
-        change /= len(alignments)
+        change /= stride
         height, width = window.wanted.shape
         cells = np.zeros((len(planes), height, self.scale**2, width), np.float32)
         add_cubic(cells, change.astype(np.float32), self.factors, window.wanted.within(box))

@@ -27,7 +27,7 @@ _ONE_NOISE = 0.05  # for the methods that are not told each pixel's noise
 _PLANES = 80  # at a scale of 2
 _SEED = 0
 _CLEAN_SHARE = 0.02
-_STEPS = {16: 3400, 32: 900}  # for a tree of so many features: each is about as much work
+_STEPS = {16: 3000, 32: 900}  # for a tree of so many features: each is about as much work
 _BUDGETS = {
     "anr": {"patches": 60_000, "iterations": 10},
     "gcsc": {"patches": 20_000, "iterations": 3},
