@@ -33,35 +33,29 @@ class Sample:
     def __init__(self, image: Image, axes: Axes) -> None:
         self._image, self._axes = image, axes
         self._read: dict[int, np.ndarray] = {}
-        self._spectra: dict[tuple[int, int, bool], Spectrum] = {}
+        self._spectra: dict[tuple[int, int], Spectrum] = {}
 
     def tiles(self, channel: int, stride: int) -> np.ndarray:
-        """Tiles that are large enough to be binned by `stride`, shape (n, h, w)."""
+        """Tiles, shape (n, h, w), that are larger for the wide blurs of a larger `stride`."""
         if stride not in self._read:
             data, axes = self._image.data, self._axes
-            least = min(data.shape[axis] for axis in axes[:2]) // stride
-            side = min(max(least // 3, _TILE_SIDE // 2), _TILE_SIDE, max(least, 1)) * stride
+            least, large = min(data.shape[axis] for axis in axes[:2]), min(stride, 3)
+            side = min(max(least // 3, _TILE_SIDE * large // 2), _TILE_SIDE * large, least)
             parts = read_all(data, spread_windows(data.shape, axes, (side, side), _TILES))
             colours = stacked_planes(parts, axes, self._image.calibration.nodata)
             self._read[stride] = colours[:, colours.shape[1] // 2]  # green, or the only one
         return self._read[stride][channel]
 
-    def spectrum(self, channel: int, stride: int = 1, binned: bool = False) -> Spectrum:
-        """That of those tiles, as they are or `binned`."""
-        key = channel, stride, binned and stride > 1
-        if key not in self._spectra:
-            tiles = self.tiles(channel, stride)
-            if key[2]:
-                rows, columns = (length // stride * stride for length in tiles.shape[1:])
-                corners = np.ndindex(stride, stride)
-                tiles = np.sum([tiles[:, y:rows:stride, x:columns:stride] for y, x in corners], 0)
-            self._spectra[key] = Spectrum(tiles)
-        return self._spectra[key]
+    def spectrum(self, channel: int, stride: int = 1) -> Spectrum:
+        """That of those tiles."""
+        if (channel, stride) not in self._spectra:
+            self._spectra[channel, stride] = Spectrum(self.tiles(channel, stride))
+        return self._spectra[channel, stride]
 
     def blur_bound(self, channel: int, width: float) -> float:
         """`width` or more if the spectrum allows that blur; if not, the widest that it allows."""
         stride = _stride(width)
-        bound = self.spectrum(channel, stride, binned=True).blur_bound() * stride
+        bound = self.spectrum(channel, stride).blur_bound()
         return self.blur_bound(channel, bound) if _stride(min(bound, width)) < stride else bound
 
 
