@@ -23,6 +23,7 @@ from .request import Request
 
 _WIDEST = 1.3  # a blur of this many pixels or more is undone on binned pixels
 _TILES, _TILE_SIDE = 16, 64  # of the sample whose spectrum is read
+_RINGED = 0.85  # an Airy pattern's middle frequencies fall as a Gaussian's this much narrower
 _DIM = 0.2  # photon noise of this share of an image's standard deviation gets its own denoiser
 _CORRELATION_STEP = 0.15  # between the correlations that have a model of their own
 
@@ -32,31 +33,31 @@ class Sample:
 
     def __init__(self, image: Image, axes: Axes) -> None:
         self._image, self._axes = image, axes
-        self._read: dict[int, np.ndarray] = {}
-        self._spectra: dict[tuple[int, int], Spectrum] = {}
+        self._read: dict[bool, np.ndarray] = {}
+        self._spectra: dict[tuple[int, bool], Spectrum] = {}
 
-    def tiles(self, channel: int, stride: int) -> np.ndarray:
-        """Tiles, shape (n, h, w), that are larger for the wide blurs of a larger `stride`."""
-        if stride not in self._read:
-            data, axes = self._image.data, self._axes
-            least, large = min(data.shape[axis] for axis in axes[:2]), min(stride, 3)
-            side = min(max(least // 3, _TILE_SIDE * large // 2), _TILE_SIDE * large, least)
+    def tiles(self, channel: int, large: bool = False) -> np.ndarray:
+        """A channel's tiles, shape (n, h, w). Only `large` ones show a very wide blur."""
+        if large not in self._read:
+            data, axes, most = self._image.data, self._axes, _TILE_SIDE * (3 if large else 1)
+            least = min(data.shape[axis] for axis in axes[:2])
+            side = min(max(least // 3, most // 2), most, least)
             parts = read_all(data, spread_windows(data.shape, axes, (side, side), _TILES))
             colours = stacked_planes(parts, axes, self._image.calibration.nodata)
-            self._read[stride] = colours[:, colours.shape[1] // 2]  # green, or the only one
-        return self._read[stride][channel]
+            self._read[large] = colours[:, (colours.shape[1] - 1) // 2]  # green, or the only one
+        return self._read[large][channel]
 
-    def spectrum(self, channel: int, stride: int = 1) -> Spectrum:
-        """That of those tiles."""
-        if (channel, stride) not in self._spectra:
-            self._spectra[channel, stride] = Spectrum(self.tiles(channel, stride))
-        return self._spectra[channel, stride]
+    def spectrum(self, channel: int, width: float = 0) -> Spectrum:
+        """That of tiles large enough for a blur of this width."""
+        key = channel, width >= 2 * _WIDEST
+        if key not in self._spectra:
+            self._spectra[key] = Spectrum(self.tiles(*key))
+        return self._spectra[key]
 
-    def blur_bound(self, channel: int, width: float) -> float:
-        """`width` or more if the spectrum allows that blur; if not, the widest that it allows."""
-        stride = _stride(width)
-        bound = self.spectrum(channel, stride).blur_bound()
-        return self.blur_bound(channel, bound) if _stride(min(bound, width)) < stride else bound
+    def blur_bound(self, channel: int, width: float = 0) -> float:
+        """The widest blur that the spectrum allows, looking as closely as `width` needs."""
+        spectra = {self.spectrum(channel), self.spectrum(channel, width)}
+        return min(spectrum.blur_bound() for spectrum in spectra)
 
 
 def _stride(width: float) -> int:
@@ -67,7 +68,7 @@ def blur_bounds(image: Image, axes: Axes) -> list[float]:
     """For each channel, the widest blur that its spectrum allows; infinite if it cannot tell."""
     sample = Sample(image, axes)
     count = 1 if axes.channel is None else image.shape[axes.channel]
-    return [sample.spectrum(channel).blur_bound() for channel in range(count)]
+    return [sample.blur_bound(channel) for channel in range(count)]
 
 
 class Models:
@@ -100,10 +101,12 @@ class Models:
         return self._fitted(method, 1, Optics(noise_correlation=correlation), channel, photons)
 
     def _check(self, channel: int, optics: Optics) -> None:
+        if optics.is_sharp:
+            return
+        share = 1 if optics.psf is None and optics.psf_shape == "gaussian" else _RINGED
         if (
-            optics.is_sharp
-            or (bound := self._sample.blur_bound(channel, optics.width)) >= optics.width
-        ):
+            bound := self._sample.blur_bound(channel, optics.width * share) / share
+        ) >= optics.width:
             return
         image, subject = self._request.image, "the image"
         if self._request.channel_count > 1:
@@ -133,7 +136,7 @@ class Models:
         width = model.optics.width
         if width < 1 or any(model.optics.noise_correlation) or self._request.model is not None:
             return 1.0
-        spectrum = self._sample.spectrum(channel, _stride(width))
+        spectrum = self._sample.spectrum(channel, width)
         excess = spectrum.noise_excess(self._noise(channel), width)
         return round(1.2 ** math.floor(math.log(min(excess, 1e3), 1.2)), 2)
 
@@ -146,7 +149,7 @@ class Models:
         """Whether the channel's noise is strong, and mostly that of counting photons."""
         if self._request.options.noise != "auto" or not (noise := self._noise(channel)).gain:
             return False
-        tiles = self._sample.tiles(channel, 1)
+        tiles = self._sample.tiles(channel)
         if not (values := tiles[np.isfinite(tiles)] / noise.sigma).size:
             return False
         mean, spread = float(values.mean()) * noise.sigma, float(values.std()) * noise.sigma

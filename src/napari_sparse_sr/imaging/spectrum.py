@@ -12,7 +12,7 @@ _PIXEL = 1 / 12  # the variance of a pixel's own area
 _SLACK = 1.1, 1.33  # the least and the most that is allowed over the bound as it is measured
 _CLEAR = 1.7  # times the noise floor: the least power that is taken for the scene's
 _DYNAMIC_RANGE = 1e-7  # below this share of the strongest ring, the taper's leakage shows
-_STEEP = 6.0  # power that falls faster than this power of frequency has been blurred
+_STEEP = 3.3  # power that falls faster than this power of frequency has been blurred
 _PASSED = 0.45  # over sigma: the frequency at which a blur leaves a 3000th of the power
 _SMALLEST = 24  # pixels a side of a tile that shows anything
 _FEWEST_TILES = 9  # to tell correlated noise from chance
@@ -66,12 +66,12 @@ def _shelf(rings: np.ndarray, levels: np.ndarray) -> float:
 
     Resampling and compression take away the highest frequencies of an image's noise.
     """
-    later = np.searchsorted(rings, 1.3 * rings[rings <= rings[-1] / 1.3])
+    later = np.searchsorted(rings, 1.5 * rings[rings <= rings[-1] / 1.5])
     falls = np.log((levels[: len(later)] + 1e-300) / (levels[later] + 1e-300))
     slopes = falls / np.log(rings[later] / rings[: len(later)])
     steepest = np.maximum.accumulate(slopes)
     level = np.flatnonzero((steepest > _STEEP) & (slopes < steepest / 3))
-    return levels[later[level[0]] - 1] if len(level) else 0.0
+    return levels[(level[0] + later[level[0]]) // 2] if len(level) else 0.0
 
 
 class Spectrum:
