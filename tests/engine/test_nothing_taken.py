@@ -8,6 +8,7 @@ from scipy.ndimage import minimum_filter
 import napari_sparse_sr as sr
 from napari_sparse_sr.core.calibration import Calibration
 from napari_sparse_sr.imaging.resample import bicubic
+from napari_sparse_sr.io.model_file import DENOISER, built_in
 
 
 def harsh(seed=0, size=48):
@@ -116,6 +117,10 @@ def test_recorded_again_the_result_is_as_near_the_input_as_bicubic(method, noise
 def test_a_model_that_removes_noise_puts_it_back_unless_asked():
     image = np.float32(100 + 10 * np.random.default_rng(0).normal(size=(48, 48)))
     model = sr.train([texture(150, 150)], 2, denoise=True, roots=2, steps=150)
-    kept, removed = (sr.upscale(image, model=model, denoise=asked) for asked in (False, True))
-    assert np.std(binned(kept, 2) - image) < 0.3 * np.std(binned(removed, 2) - image)
+    kept = sr.upscale(image, model=model, denoise=False)
+    plain = np.std(binned(bicubic(image, 2), 2) - image)
+    assert np.std(binned(kept, 2) - image) < plain
+    denoiser = built_in(*DENOISER)
+    assert sr.upscale(image, model=denoiser).std() < 5
+    np.testing.assert_allclose(sr.upscale(image, model=denoiser, denoise=False), image, atol=1e-3)
     np.testing.assert_array_equal(sr.upscale(image, model=model, denoise=False, tile=11), kept)

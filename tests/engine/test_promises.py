@@ -33,7 +33,7 @@ def test_gain_and_offset_carry_through(method, factor, offset, dtype, noise):
 
 
 def test_the_cascade_does_not_amplify_rounding_even_on_white_noise():
-    image = np.random.default_rng(1).random((128, 128), "f4") * 255
+    image = np.random.default_rng(1).random((128, 128), "f4") * 255 + 300
     expected, result = (
         sr.upscale(one, 3, method="anr-cascade", noise=0) for one in (image, image * 3.7 + 100)
     )

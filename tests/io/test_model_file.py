@@ -94,7 +94,7 @@ def test_inconsistent_files_never_reach_a_kernel(method, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("metadata", "cause"), [({"version": "2"}, "newer"), ({"format": "pt"}, "another program")]
+    ("metadata", "cause"), [({"version": "3"}, "newer"), ({"format": "pt"}, "another program")]
 )
 def test_newer_and_foreign_files_are_named(tmp_path, metadata, cause):
     with pytest.raises(ValueError, match=cause):

@@ -54,7 +54,7 @@ def keep_within_bounds(
 def _find_bounds(
     planes: np.ndarray, first: int, width: int, limits: tuple, rows: np.ndarray
 ) -> None:
-    """Fill `rows[:3]` with a row's lower and upper bounds, and the most room a pixel offers."""
+    """Fill `rows[:3]` with a row's lower and upper bounds, and the size of the input around."""
     (bottom, top, ceiling, unit, share), pitch = limits, planes.shape[2]
     lows, highs, spans, least, most = rows[0], rows[1], rows[2], rows[3], rows[4]
     for x in range(width + 2):
@@ -100,7 +100,7 @@ def _clip(phases: np.ndarray, rows: np.ndarray, debts: np.ndarray) -> None:
 @step
 def _room(value: float, rows: np.ndarray, x: int) -> tuple[float, float]:
     """How far a pixel may go down, and up."""
-    span = peek(rows[2], x)
+    span = max(peek(rows[2], x), abs(value))  # a distant bound offers no more than a near one
     return min(value - peek(rows[0], x), span), min(peek(rows[1], x) - value, span)
 
 
