@@ -52,13 +52,13 @@ class GcscParameters(Parameters):
 class TreeParameters(Parameters):
     """A few stages of anchored regression, in which each pixel takes its nearest anchor."""
 
-    roots: int = option(12, "Anchors in a stage; each stands for eight, by symmetry.", 1, 256)
+    roots: int = option(8, "Anchors in a stage; each stands for eight, by symmetry.", 1, 256)
     features: int = option(16, "Features that a regression reads.", choices=(16, 32))
-    codes: int = option(8, "Values that it gives; no more than the features.", choices=_CODES)
+    codes: int = option(12, "Values that it gives; no more than the features.", choices=_CODES)
     stages: int = option(3, "Regressions in sequence, each reading the one before.", 1, 8)
     reach: int = option(1, "The first stage reads this many pixels, and one more, each way.", 1, 4)
     blend: float = option(0.0, "How far below the nearest anchor others still count.", 0, 0.5)
-    steps: int = option(18_000, "Training batches; fewer are used on little data.", 1, 1_000_000)
+    steps: int = option(14_000, "Training batches; fewer are used on little data.", 1, 1_000_000)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -76,8 +76,8 @@ class CascadeParameters(TreeParameters):
     features: int = option(32, "Features that a regression reads.", choices=(16, 32))
     codes: int = option(24, "Values that it gives; no more than the features.", choices=_CODES)
     stages: int = option(5, "Regressions in sequence, each reading the one before.", 1, 8)
-    blend: float = option(0.1, "How far below the nearest anchor others still count.", 0, 0.5)
-    steps: int = option(16000, "Training batches; fewer are used on little data.", 1, 1_000_000)
+    blend: float = option(0.08, "How far below the nearest anchor others still count.", 0, 0.5)
+    steps: int = option(18_000, "Training batches; fewer are used on little data.", 1, 1_000_000)
 
 
 @dataclass(frozen=True)

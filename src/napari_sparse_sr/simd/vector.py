@@ -42,17 +42,6 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @primitive
-def store_half(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write a vector's first eight values. On narrow processors the rest are then not computed."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        half = builder.shuffle_vector(values[2], values[2], ir.VectorType(INT, 8)([*range(8)]))
-        builder.store(half, address_of(context, builder, array, values[:2], 8), 4)
-
-    return types.void(array, types.intp, VECTOR), emit
-
-
-@primitive
 def peek(_: Any, array: Any, index: Any) -> Any:
     """One value at a flat index, without numba's test for a negative index."""
 

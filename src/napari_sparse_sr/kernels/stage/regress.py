@@ -5,7 +5,7 @@ import numpy as np
 from ...simd.arrays import LANES
 from ...simd.jit import step
 from ...simd.shuffles import SQUARE, transpose_square
-from ...simd.vector import Vector, fma, load, low_halves, peek, poke, splat, store, store_half
+from ...simd.vector import Vector, fma, load, low_halves, peek, poke, splat, store
 from .project import PARITIES
 from .route import SHARERS, Anchors, by_parity, next_sharer, share_out, sharers
 
@@ -79,10 +79,7 @@ def _regress_row(
                 _one_parity(features, start, count, pairs, at, 2),
                 _one_parity(features, start, count, pairs, at, 3),
             )
-            if wanted - column <= SQUARE:
-                store_half(codes, x * width + column, _unflip(parts, signs, choice, width, column))
-            else:
-                store(codes, x * width + column, _unflip(parts, signs, choice, width, column))
+            store(codes, x * width + column, _unflip(parts, signs, choice, width, column))
 
 
 @step
@@ -91,8 +88,8 @@ def regress_row(
 ) -> None:
     """Each pixel's code from its one choice, by pixel. Loads bound this, so weights are paired."""
     count, pairs = anchors.rows.shape[2] // PARITIES, anchors.pairs[stage]
-    if (count, anchors.codes) == (4, 8):  # as constants, they unroll the loops over channels
-        _regress_row(features, 4, 8, pairs, anchors.signs, choices, codes)
+    if (count, anchors.codes) == (4, 12):  # as constants, they unroll the loops over channels
+        _regress_row(features, 4, 12, pairs, anchors.signs, choices, codes)
     else:
         _regress_row(features, count, anchors.codes, pairs, anchors.signs, choices, codes)
 

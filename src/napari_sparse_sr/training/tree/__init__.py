@@ -24,6 +24,7 @@ _RATE, _DECAY, _WARM_UP = 0.01, 0.03, 40
 _FASTER = {"anchors": 2, "thresholds": 10}
 # Pixels within this band of a boundary steer it. Narrower is less biased, and noisier.
 _FIRST_BAND, _LAST_BAND = 0.2, 0.12
+_BLENDED = 0.3  # the last share of the steps in a model that blends, since those cost far more
 
 
 def _as_matrices(name: str, array: np.ndarray) -> np.ndarray:
@@ -55,7 +56,7 @@ def train(
     steps = min(parameters.steps, max(examples.pixels // _PIXELS_A_STEP, 100))
     crops, halo = steps * _PIECES * _CROPS, parameters.reach + parameters.stages + 1
     pool = Pool(examples.augmented(), min(crops, crops // _REUSE + 500), _SIZE, halo, work)
-    networks = [Network(arrays, pool, _CROPS, bool(parameters.blend)) for _ in range(_PIECES)]
+    blending = round(steps * (1 - _BLENDED)) if parameters.blend else steps
     optimisers = {name: Soap(_as_matrices(name, array).shape) for name, array in arrays.items()}
     flux, rng = flux_direction(factors), np.random.default_rng([seed, 1])
     values = np.float32(_PIECES * _CROPS * _SIZE**2 * math.prod(factors))
@@ -66,13 +67,16 @@ def train(
         share_out: Any = assistants.map if work.threads > 1 else map
         for step in range(steps):
             done = step / steps
-            band = _FIRST_BAND * ((parameters.blend or _LAST_BAND) / _FIRST_BAND) ** done
+            if step in (0, blending):
+                networks = [Network(arrays, pool, _CROPS, step == blending) for _ in range(_PIECES)]
+            band = _FIRST_BAND * (_LAST_BAND / _FIRST_BAND) ** done
+            band = band if step < blending else parameters.blend
             run = partial(_gradient, Weights.of(arrays), band, [seed, step])
             others = share_out(run, list(enumerate(networks))[1:])
             pieces = [run((0, networks[0])), *others]
             found = {name: sum(piece[name] for piece in pieces) / values for name in pieces[0]}
             free_part(found, arrays, flux)
-            rate = first_rate * min((step + 1) / _WARM_UP, 1) * (1 - done)
+            rate = first_rate * min((step + 1) / _WARM_UP, 1) * (1 - done) ** 1.5
             for name, array in arrays.items():
                 change = optimisers[name].direction(_as_matrices(name, found[name]))
                 array -= np.float32(rate * _FASTER.get(name, 1)) * change.reshape(array.shape)
