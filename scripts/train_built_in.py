@@ -28,7 +28,7 @@ OPTICS = [
 KEPT_PATCHES = 20_000  # of gcsc's
 GENERATED = 60  # images of 256x256 pixels
 DENOISER_SIZE = {"features": 32, "codes": 16, "roots": 8, "stages": 4, "reach": 3, "steps": 9000}
-FURTHER_STEPS = 0.3  # of the usual ones, for a tree that starts from its x3 sibling
+FURTHER_STEPS = 0.35  # of the usual ones, for a tree that starts from its x3 sibling
 
 
 def training_images(folder):
