@@ -1,6 +1,7 @@
 """Train on T91 with default parameters, and score by the papers' protocol.
 
-Name parts to run only those: zhang, lu, tree, cascade. Scores are kept in `results.json`.
+The trees also get the first 20 photos of CID22. Name parts to run only those: zhang, tree, cascade.
+Scores are kept in `results.json`.
 """
 
 import sys
@@ -9,11 +10,14 @@ import numpy as np
 from protocol import PAPERS, keep, paper_scores, paper_set, peak_memory, table, timed
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.sparse.codes import largest_correlation
+
+PHOTOS = 20
 
 
 def trained(method, scale=3, **parameters):
     images = list(paper_set("T91").values())
+    if method in ("anr-tree", "anr-cascade"):
+        images += list(paper_set("CID22").values())[:PHOTOS]
     model, seconds = timed(sr.train, images, scale, method=method, optics=PAPERS, **parameters)
     print(
         f"{method} x{scale} {parameters or ''}: "
@@ -41,29 +45,6 @@ def zhang():
     )
 
 
-def lu():
-    rows = []
-    for name, alpha, beta in [
-        ("SC-NLSS-Graph", 0.2, 0.02),
-        ("SC-NLSS", 0.2, 0),
-        ("SC-Graph", 0, 0.02),
-        ("SC", 0, 0),
-    ]:
-        model = trained("gcsc", alpha=alpha, beta=beta)
-        psnr, ssim, _ = paper_scores(paper_set("Lu10"), 3, model).mean(axis=0)
-        rows.append(
-            [
-                name,
-                f"{psnr:.3f}",
-                f"{ssim:.4f}",
-                f"{largest_correlation(model.arrays['low_atoms']):.3f}",
-            ]
-        )
-        if alpha and beta:
-            keep("Set14", {"gcsc": paper_scores(paper_set("Set14"), 3, model)[:, 0].mean()})
-    table(["Lu10", "PSNR", "SSIM", "Largest atom correlation"], *rows)
-
-
 def ours(method, scales):
     for scale in scales:
         model = trained(method, scale)
@@ -80,7 +61,6 @@ def ours(method, scales):
 
 PARTS = {
     "zhang": zhang,
-    "lu": lu,
     "tree": lambda: ours("anr-tree", (3, 2, 4)),
     "cascade": lambda: ours("anr-cascade", (3,)),
 }

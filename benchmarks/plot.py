@@ -5,15 +5,15 @@ import json
 import matplotlib.pyplot as plt
 from protocol import RESULTS, ROOT
 
-PUBLISHED = {"FSRCNN": 29.43, "ESPCN": 29.49}
-UNTIMED = {"A+": 29.13, "VDSR": 29.77}
+PUBLISHED = {"FSRCNN": 29.43, "ECBSR-M4C16": 29.53, "ECBSR-M4C32": 29.78}
+UNTIMED = {"A+": 29.13}
 
 results = json.loads(RESULTS.read_text())
 quality, speed = results["Set14"], results["MP/s"]
-quality["cv2.resize"] = quality["scipy.ndimage.zoom"] = quality.pop("bicubic")
+quality["scipy.ndimage.zoom"] = quality.pop("bicubic")
 figure, axes = plt.subplots(figsize=(7, 4.4), layout="constrained")
 for scores, label, style in [
-    (quality, "quality and speed measured (interpolators at bicubic's quality)", {"color": "C0"}),
+    (quality, "quality and speed measured (zoom at bicubic's quality)", {"color": "C0"}),
     (PUBLISHED, "quality published, speed measured", {"facecolor": "none", "edgecolor": "C1"}),
 ]:
     axes.scatter([speed[name] for name in scores], list(scores.values()), label=label, **style)
@@ -21,7 +21,7 @@ for scores, label, style in [
         axes.annotate(
             name,
             (speed[name], score),
-            {"FSRCNN": (0, -13), "anr-tree": (26, -3)}.get(name, (0, 6)),
+            {"FSRCNN": (0, -13), "anr-cascade": (0, -13)}.get(name, (0, 6)),
             textcoords="offset points",
             ha="center",
         )

@@ -9,6 +9,7 @@ from safetensors.numpy import save_file
 from scenes import small_model, texture
 
 import napari_sparse_sr as sr
+from napari_sparse_sr.io.model_file import DENOISER, built_in_path
 from napari_sparse_sr.methods.model import checksum
 
 STORED = Path(__file__).parent / "version-1"
@@ -47,6 +48,14 @@ def test_version_1_files_give_their_stored_output(method):
     assert np.quantile(np.abs(result - stored[method]), 0.99) < 0.01
 
 
+def test_a_version_1_file_saved_again_gives_the_same_result(method, tmp_path):
+    model = sr.load(STORED / f"{method}.srdict")
+    model.save(tmp_path / "again.srdict")
+    again = sr.load(tmp_path / "again.srdict")
+    assert again.describe() == model.describe()
+    np.testing.assert_array_equal(*(sr.upscale(texture(9, 9), model=m) for m in (model, again)))
+
+
 def test_cut_or_altered_files_are_refused(method, tmp_path):
     content, path = (STORED / f"{method}.srdict").read_bytes(), tmp_path / "bad.srdict"
     rng, header = np.random.default_rng(0), 8 + int.from_bytes(content[:8], "little")
@@ -64,12 +73,18 @@ def test_cut_or_altered_files_are_refused(method, tmp_path):
             sr.load(path)
 
 
-def test_inconsistent_files_never_reach_a_kernel(method, tmp_path):
-    model, path = sr.load(STORED / f"{method}.srdict"), tmp_path / "bad.srdict"
+@pytest.mark.parametrize(
+    "source",
+    [*sorted(STORED.glob("*.srdict")), built_in_path("anr-tree", 2), built_in_path(*DENOISER)],
+    ids=lambda path: path.stem,
+)
+def test_inconsistent_files_never_reach_a_kernel(source, tmp_path):
+    model, path = sr.load(source), tmp_path / "bad.srdict"
     description, arrays = model.describe(), dict(model.arrays)
     variants = [(description, arrays | {"extra": np.zeros(1)})]
     for name, array in arrays.items():
-        variants.append((description, {key: arrays[key] for key in arrays if key != name}))
+        if name != "thresholds":  # without them it is a model that removes no noise
+            variants.append((description, {key: arrays[key] for key in arrays if key != name}))
         changed = [array[..., None], array.astype("i4" if array.dtype.kind == "f" else "f4")]
         if array.size:
             values = (np.nan, np.inf) if array.dtype.kind == "f" else (60_000, -1)
@@ -80,6 +95,10 @@ def test_inconsistent_files_never_reach_a_kernel(method, tmp_path):
         variants += [(description, arrays | {name: one}) for one in changed]
     for key, value in [
         ("scale", 3),
+        ("scale", [4, 13]),
+        ("scale", [2.0, 2]),
+        ("scale", [2, 2, 2]),
+        ("scale", True),
         ("scale", 10**9),
         ("method", "x"),
         ("contrast", 0),

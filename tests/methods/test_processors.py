@@ -21,6 +21,8 @@ def test_kernels_are_right_however_they_are_compiled(settings, tmp_path):
         tests / "methods" / "test_against_references.py",
         tests / "engine" / "test_promises.py",
     ]
+    if "NUMBA_BOUNDSCHECK" in settings:
+        files.append(tests / "methods" / "test_trees.py")
     command = [
         sys.executable,
         "-m",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .base import Parameters, option
 
-_CODES = 8, 12, 16, 24, 32
+_CODES = 0, 8, 12, 16, 24, 32
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class TreeParameters(Parameters):
 
     roots: int = option(8, "Anchors in a stage; each stands for eight, by symmetry.", 1, 256)
     features: int = option(16, "Features that a regression reads.", choices=(16, 32))
-    codes: int = option(12, "Values that it gives; no more than the features.", choices=_CODES)
+    codes: int = option(0, "Values that it gives; 0 is three quarters as many.", choices=_CODES)
     stages: int = option(3, "Regressions in sequence, each reading the one before.", 1, 8)
     reach: int = option(1, "The first stage reads this many pixels, and one more, each way.", 1, 4)
     blend: float = option(0.0, "How far below the nearest anchor others still count.", 0, 0.5)
@@ -62,6 +62,7 @@ class TreeParameters(Parameters):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "codes", self.codes or self.features * 3 // 4)
         if self.codes > self.features:
             raise ValueError(
                 f"codes is {self.codes}. Give no more than the {self.features} features."
@@ -74,7 +75,6 @@ class CascadeParameters(TreeParameters):
 
     roots: int = option(16, "Anchors in a stage; each stands for eight, by symmetry.", 1, 256)
     features: int = option(32, "Features that a regression reads.", choices=(16, 32))
-    codes: int = option(24, "Values that it gives; no more than the features.", choices=_CODES)
     stages: int = option(5, "Regressions in sequence, each reading the one before.", 1, 8)
     blend: float = option(0.08, "How far below the nearest anchor others still count.", 0, 0.5)
     steps: int = option(18_000, "Training batches; fewer are used on little data.", 1, 1_000_000)
