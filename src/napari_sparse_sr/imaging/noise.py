@@ -21,6 +21,8 @@ _QUIET = 0.1  # the share of blocks that have full weight
 _BANDS = (0.0, 0.08, 0.25, 0.55, 1.0, 2.0)  # of the intensity range
 _ENOUGH = 4.0  # blocks' worth of weight for a band to be read
 _SMALL_SIDES, _MARGINS = (16, 32, 64, 80), (3, 1.6, 1.2, 1)  # what a cautious estimate is raised by
+# So few blocks can miss that noise rises with intensity, so this much is assumed, in sigmas.
+_RISES = (0.2, 0.25, 0.15, 0)
 _LEAST_LIT = 0.25  # sparser photons are read as if this dense, so that one is not taken for a spot
 
 
@@ -98,6 +100,8 @@ def _bounded(estimate: Estimate, table: np.ndarray, side: float) -> Estimate:
         finest = math.hypot(*(np.sqrt(table[:, HIGHEST] / len(table)) * table[:, SPAN]))
         doubt = float(np.interp(side, _SMALL_SIDES[:2], (1, 0)))
         noise = noise._replace(sigma=noise.sigma + doubt * max(finest - noise.sigma, 0))
+        rise = float(np.interp(side, _SMALL_SIDES, _RISES))
+        noise = noise._replace(gain=noise.gain + rise * noise.sigma)
     return estimate._replace(noise=noise.reduced(margin, margin))
 
 
