@@ -43,11 +43,11 @@ def _open(guide: Any, request: Request) -> tuple[Image, Axes]:
         from ..io.images import read_image
 
         guide = read_image(Path(guide))
-    shape, alike = () if isinstance(guide, Image) else getattr(guide, "shape", ()), Options()
+    shape = [] if isinstance(guide, Image) else list(getattr(guide, "shape", ()))
+    alike = Options()
     if len(shape) == 3 and options.axes is None and shape[-1] < min(shape[:2]):
-        alike = (
-            Options(rgb=True) if options.rgb and shape[-1] in (3, 4) else Options(channel_axis=-1)
-        )
+        is_picture = options.rgb and shape[-1] in (3, 4)
+        alike = Options(rgb=True) if is_picture else Options(channel_axis=-1)
     elif len(shape) == len(request.image.shape) and (len(shape) != 3 or options.axes):
         alike = Options(rgb=options.rgb, channel_axis=options.channel_axis, axes=options.axes)
     try:

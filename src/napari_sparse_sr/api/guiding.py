@@ -54,10 +54,11 @@ def guided_job(
     if min(lengths(covered)) <= 0:
         raise ValueError("The guide and the image do not overlap. Give a guide of the same ground.")
     grid = Grid.of(image.shape)
-    for axis, *values in zip(axes[:2], plane, *placement, strict=True):
-        grid = Grid(*(put(part, axis, value) for part, value in zip(grid, values, strict=True)))
+    for axis, size, factor, origin in zip(axes[:2], plane, *placement, strict=True):
+        shape, factors = put(grid.shape, axis, size), put(grid.factors, axis, factor)
+        grid = Grid(shape, factors, put(grid.origin, axis, origin))
     region = put(put(whole(grid.shape), axes.rows, covered[0]), axes.columns, covered[1])
-    if any(lengths((grid.covering(axis, request.region[axis]),))[0] <= 0 for axis in axes[:2]):
+    if min(lengths(tuple(grid.covering(axis, request.region[axis]) for axis in axes[:2]))) <= 0:
         raise ValueError("The region lies outside the guide. Choose one that the guide covers.")
     scene = _scene(request, grid.part(region), axes.box(region), layouts)
     common: dict[str, Any] = {"grid": grid.part(region), "axes": axes, "encoding": request.encoding}
@@ -182,8 +183,7 @@ def _calibration(
         for axis, other in zip(job.axes[:2], own[:2], strict=True):
             axes = put(axes, axis, theirs.axes[other]._replace(name=axes[axis].name))
     if theirs.geo is not None and (geo is None or theirs.geo.transform is not None):
-        geo = replace(
-            theirs.geo, crs=theirs.geo.crs or (geo and geo.crs), tags=(geo or theirs.geo).tags
-        )
+        ours = geo or theirs.geo
+        geo = replace(theirs.geo, crs=theirs.geo.crs or ours.crs, tags=ours.tags)
     masked = calibration.masked or (job.masked and calibration.nodata is None)
     return replace(calibration, axes=axes, geo=geo, masked=masked)

@@ -44,8 +44,8 @@ def sharpen(
     if len(paths) < 2:
         raise ValueError("Give a product's folder or its band files, and then the output.")
     options = Options(
-        bands=bands and parse(bands),
-        region=region and parse_region(region),
+        bands=None if bands is None else parse(bands),
+        region=None if region is None else parse_region(region),
         nodata=nodata,
         method=method,
     )

@@ -87,7 +87,7 @@ class Domain(NamedTuple):
         if not raw.missing.any():
             return self._extend(values, wanted), None
         fill(values, raw.missing, self.depth)
-        gaps = raw.missing.any(0, keepdims=True).astype(np.float32)
+        gaps = np.asarray(raw.missing.any(0, keepdims=True), np.float32)
         return self._extend(values, wanted), self._extend(gaps, wanted)
 
     def _extend(self, values: np.ndarray, wanted: Box) -> Planes:

@@ -68,7 +68,9 @@ class Guided(Job):
         placement, cell = self.scene.placement, cell_of(self.scene.placement)
         cells, every = (in_cells(box, cell) for box in (self.axes.box(index), self.scene.guide.box))
         wide = in_pixels(cells.grow(MARGIN, every), cell)
-        return [one and Sharpener(one, placement, wide) for one in self.relations_of(index)]
+        return [
+            Sharpener(one, placement, wide) if one else None for one in self.relations_of(index)
+        ]
 
     def _wanted(self, index: Index, sharpeners: list[Sharpener | None]) -> tuple[Box, Box | None]:
         """The boxes of the bands and of the guide that a part is made from."""
@@ -152,7 +154,7 @@ class Guided(Job):
             self.axes.box(blocks[0].window),
         )
         if fine is None or spectra is None:
-            yield from sharpeners  # type: ignore[misc]
+            yield from [None] * len(sharpeners)
             return
         used = scene.raw_guide([block.values for block in blocks[1 : 1 + len(scene.layouts)]])
         guide, guide_gaps = scene.guide.window(used.pick(spectra.used), spectra.scalings, fine)

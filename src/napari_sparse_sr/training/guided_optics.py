@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from ..core.axes import put
 from ..kernels.sampling import gaussian_taps
 from ..methods.guided import Pair
 from .guided_blocks import Comparison
@@ -28,9 +29,7 @@ def _passband(taps: Sequence[float] | np.ndarray) -> np.ndarray:
 
 
 #: From the finest detail to the coarsest.
-PASSBANDS = tuple(
-    map(_passband, [(-1, 3, -1), (1,), gaussian_taps(0.6), gaussian_taps(1), gaussian_taps(1.7)])
-)
+PASSBANDS = (_passband([-1, 3, -1]), *(_passband(gaussian_taps(s)) for s in (0, 0.6, 1, 1.7)))
 
 
 def measure(comparison: Comparison, blur: float | None) -> tuple[float, Pair, np.ndarray] | None:
@@ -110,7 +109,7 @@ def _refine(
     band, point = comparison.band(passband), [blur**2, *shift]
 
     def misfit(axis: int, value: float) -> float:
-        variance, down, across = (*point[:axis], value, *point[axis + 1 :])
+        variance, down, across = put(tuple(point), axis, value)
         guide = comparison.guide(passband, math.sqrt(variance), (down, across))
         score = comparison.regress(guide, band).score
         return math.exp(-score) * (1 + 0.01 * math.hypot(down, across) ** 2)
