@@ -17,7 +17,7 @@ from .job import Job
 from .stream import block_indices, stream_parts
 from .windows import is_dask
 
-_MOST_PIXELS = 2**23  # in a block, unless the job's own chunk or the file's unit has more
+_MOST_PIXELS = 2**23  # in a block, unless two of the job's chunks or the file's unit have more
 PATIENCE = 60  # seconds for which a cluster may have no worker
 
 
@@ -39,7 +39,7 @@ def block_shape(job: Job, unit: tuple[int, ...]) -> tuple[int, ...]:
     counts = [max(round(size / step), 1) for size, step in zip(job.chunks, unit, strict=True)]
     if (colour := job.axes.colour) is not None:
         counts[colour] = -(-job.shape[colour] // unit[colour])
-    most = max(_MOST_PIXELS, math.prod(job.chunks))
+    most = max(_MOST_PIXELS, 2 * math.prod(job.chunks))
 
     def shape() -> tuple[int, ...]:
         return tuple(
