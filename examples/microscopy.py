@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import napari
+import numpy as np
 
 import napari_sparse_sr as sr
 
@@ -15,8 +16,9 @@ def session(viewer, folder):
     channels = viewer.open_sample("napari-sparse-sr", "cells")
     results = []
     for layer in channels:
-        print(f"{layer.name}: {sr.evaluate([layer.data], scale=3)}")
         upscaled, difference = sr.upscale_layer(layer, 3)
+        share = np.abs(difference.data).max() / np.ptp(layer.data)
+        print(f"{layer.name} differs from bicubic by up to {share:.0%} of its range.")
         results.append(viewer.add_layer(upscaled))
         viewer.add_layer(difference)
         layer.visible = False

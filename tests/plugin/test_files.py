@@ -9,9 +9,10 @@ import rasterio
 import tifffile
 from napari.layers import Image
 from npe2 import PluginManager, PluginManifest
-from scenes import small_model, texture
+from scenes import texture
 
 import napari_sparse_sr as sr
+from napari_sparse_sr.io.model_file import built_in
 from napari_sparse_sr.plugin import samples
 from napari_sparse_sr.plugin.layers import as_layer
 from napari_sparse_sr.plugin.reader import image_layers, read_layers
@@ -38,11 +39,11 @@ def test_the_manifest_is_valid_and_leaves_plain_suffixes_alone():
 
 
 def test_a_model_opens_as_its_atoms_and_saves_again(viewer, tmp_path, method):
-    small_model(method).save(tmp_path / "a.srdict")
+    built_in(method, 2).save(tmp_path / "a.srdict")
     (layer,) = viewer.open(tmp_path / "a.srdict", plugin=PLUGIN)
     assert layer.data.ndim == 2 and np.abs(layer.data).max() == 1
     layer.save(str(tmp_path / "b.srdict"))
-    assert sr.load(tmp_path / "b.srdict").hash == small_model(method).hash
+    assert sr.load(tmp_path / "b.srdict").hash == sr.load(tmp_path / "a.srdict").hash
 
 
 @pytest.mark.parametrize("bands", [1, 2, 3, 4, 5])

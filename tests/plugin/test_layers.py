@@ -140,4 +140,6 @@ def test_bands_in_a_list_are_guided_together(lazy):
     np.testing.assert_array_equal(
         [layer.data for layer, _ in pairs], sr.upscale(bands, guide=sharp)
     )
+    mismatch = sr.upscale_layer(layers, guide=Image(sharp), difference="mismatch")[1][1]
+    assert np.abs(np.asarray(mismatch.data)).mean() < 1
     assert all(np.median(np.asarray(explained.data)) > 0.8 for _, explained in pairs)

@@ -9,11 +9,12 @@ import rasterio
 import tifffile
 from qtpy.QtCore import QPoint
 from qtpy.QtWidgets import QInputDialog
-from scenes import camera, small_model, spot, texture
+from scenes import binned, camera, spot, texture
 from scipy.ndimage import gaussian_filter
 
 import napari_sparse_sr as sr
 from napari_sparse_sr.imaging.resample import bicubic
+from napari_sparse_sr.io.model_file import built_in
 from napari_sparse_sr.plugin import samples
 from napari_sparse_sr.plugin.panel import actions
 from napari_sparse_sr.plugin.panel.blur_form import BlurForm
@@ -88,6 +89,21 @@ def test_enlarged_bands_are_saved_with_the_sharp_ones_on_their_grid(quick_user, 
     assert counts == {"all.tif": 4, "one.tif": 1}
 
 
+def test_files_with_no_pixel_size_are_guided_and_saved_as_one(quick_user, tmp_path):
+    user, sharp = quick_user, texture(96, 96)
+    bands = np.float32(binned(np.stack([sharp, 300 - sharp]), 2))
+    for name, data in (("bands", bands), ("pan", sharp)):
+        tifffile.imwrite(tmp_path / f"{name}.tif", data, imagej=True)
+        user.viewer.open(tmp_path / f"{name}.tif")
+    user.click("Sharpen with a guide")
+    user.click("Run")
+    user.click("Check")
+    assert "Channel 1 differs" in user.status
+    user.click("Save results...", tmp_path / "out.tif")
+    expected = [sharp, *sr.upscale(bands, guide=sharp)]
+    np.testing.assert_array_equal(sr.open_image(tmp_path / "out.tif").data, expected)
+
+
 def test_the_profile_and_the_difference_follow_the_chosen_layer(quick_user):
     user, last, images = quick_user, quick_user.panel.last, texture(2, 40, 40)
     user.viewer.layers.selection = user.viewer.add_image(images, channel_axis=0, name=["a", "b"])
@@ -112,6 +128,33 @@ def test_the_profile_and_the_difference_follow_the_chosen_layer(quick_user):
     user.viewer.layers.remove(line)
     user.settle()
     assert not last.show_profile.value
+
+
+def test_a_comparison_leaves_other_channels_on_both_sides(quick_user):
+    user, layers = quick_user, quick_user.viewer.layers
+    user.viewer.add_image(texture(2, 40, 40), channel_axis=0, name=["a", "b"], blending="additive")
+    layers.selection.active = layers["b"]
+    user.click("Run")
+    order = list(layers)
+    user.click("Compare")
+    assert [layer.name for layer in layers if layer.visible] == ["x3 b", "bicubic b", "a"]
+    assert layers["bicubic b"].data.shape == (120, 60)
+    user.click("Compare")
+    assert list(layers) == order
+
+
+def test_a_model_for_z_is_trained_on_the_stack_and_then_used(quick_user):
+    user, panel = quick_user, quick_user.panel
+    user.viewer.add_image(samples.stack_image(64).data, name="stack")
+    user.click("Train...")
+    panel.training.data.box.value, panel.training.scale.value = "The stack, for z", 2
+    panel.training.parameters.of("anr-tree").steps.value = 30
+    user.click("Start training")
+    assert user.status.startswith("The new model is chosen")
+    user.click("Make z isotropic")
+    assert panel.models.chooser.box.value == "stack z2 anr-tree"
+    user.click("Run")
+    assert user.results[0].data.shape == (22, 64, 64)
 
 
 def test_a_result_is_only_run_again_when_it_is_chosen(quick_user):
@@ -180,10 +223,10 @@ def test_training_saving_and_reloading(quick_user, tmp_path):
 
 def test_a_model_opened_as_a_layer_is_used(quick_user, tmp_path):
     quick_user.viewer.add_image(texture(20, 20), name="image")
-    small_model("anr").save(tmp_path / "m.srdict")
+    built_in("anr", 3).save(tmp_path / "m.srdict")
     quick_user.viewer.open(tmp_path / "m.srdict", plugin=PLUGIN)
     quick_user.click("Run")
-    expected = sr.upscale(texture(20, 20), model=small_model("anr"))
+    expected = sr.upscale(texture(20, 20), model=built_in("anr", 3))
     np.testing.assert_array_equal(quick_user.named("x3 anr image")[0].data, expected)
 
 

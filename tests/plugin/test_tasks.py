@@ -124,3 +124,34 @@ def test_sharpen_with_a_guide(user, tmp_path):
     expected = sr.upscale(sr.open_image(paths[1]), guide=sr.open_image(paths[0]))
     np.testing.assert_array_equal(bands["infrared"], np.squeeze(expected.data))
     user.repeats_as_python()
+
+
+def test_a_vendors_stack_is_made_isotropic_and_a_landsat_scene_sharpened(
+    quick_user, shared, tmp_path
+):
+    user, (path,) = quick_user, (shared / "vendor" / "czi").glob("*.czi")
+    user.click("Open...", path)
+    assert "z is 3.5 times coarser" in user.panel.advice.value
+    user.click("Undo the blur")
+    assert user.panel.deblur.blur.way.box.value == "From the file"
+    shapes = user.viewer.add_shapes(
+        [user.viewer.layers[0].extent.world[0, -2:] + np.array([[2, 2], [5, 6]])]
+    )
+    user.click("Make z isotropic")
+    user.panel.more.region.value = shapes
+    user.click("Run")
+    user.click("Save results...", tmp_path / "cells.ome.tif")
+    saved, source = sr.open_image(tmp_path / "cells.ome.tif"), sr.open_image(path)
+    assert saved.calibration.axis("Z").step == pytest.approx(source.calibration.axis("X").step)
+    assert [c.name for c in saved.channels] == [c.name for c in source.channels]
+    assert (saved.size("T"), saved.calibration.objective) == (3, source.calibration.objective)
+
+    user.viewer.layers.clear()
+    bands, pan = sorted((shared / "multiband" / "landsat_pan").glob("*.tif"))
+    user.click("Open...", bands, pan)
+    user.click("Sharpen with a guide")
+    user.click("Run")
+    user.click("Save results...", tmp_path / "scene.tif")
+    with rasterio.open(tmp_path / "scene.tif") as file, rasterio.open(pan) as guide:
+        assert (file.transform, file.shape, file.crs) == (guide.transform, guide.shape, guide.crs)
+        assert file.count == sr.open_image(bands).size("C") + 1

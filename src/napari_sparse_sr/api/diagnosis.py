@@ -20,9 +20,10 @@ from ..imaging.noise import Noise
 from ..io.units import metres
 
 _WINDOWS, _SIDE = 12, 192  # of the source, in each channel
-_SAME = 0.005  # of the range: a change smaller than this is about one grey level on a screen
+_SAME = 0.004  # of the range: a change smaller than this is about one grey level on a screen
 _COARSE = 1.4  # z steps of more pixels than this are worth making isotropic
-_FINE = 0.2  # a sharp scene has about as much variance in its finest octave as in the next
+# Variance in the finest octave over that in the next: 0.7 in a sharp photo, 0.3 from a satellite.
+_FINE = 0.12, 0.45
 _FAINT = 10  # standard deviations of noise that the brightest objects of a noisy image stay under
 
 
@@ -47,13 +48,16 @@ class Finding(NamedTuple):
                 f"differs from bicubic by {self.change:.1%} of its range, "
                 f"and by {self.largest:.1%} where it changes most"
             )
-            if self.largest < 4 * _SAME and self.change < _SAME:
+            if _is_slight(self.change, self.largest):
                 found = f"looks the same as bicubic: it {found}"
         return f"{self.name or 'The result'} {found}."
 
 
-def diagnose(image: Image, job: Job, work: Work = SERIAL) -> list[Finding]:
-    """What the job does to each channel of the image, from an evenly spread sample of it."""
+def diagnose(image: Image, job: Job, result: Any = None, work: Work = SERIAL) -> list[Finding]:
+    """What the job does to each channel of the image, from an evenly spread sample of it.
+
+    `result` is the job's, if it is already in memory.
+    """
     axes, nodata, source = job.axes, job.encoding.nodata, job.source
     survey, plain = Survey(source, axes, image.calibration.nodata), job.bicubic()
     sides = tuple(math.ceil(_SIDE * job.grid.factors[axis]) for axis in axes[:2])
@@ -63,8 +67,10 @@ def diagnose(image: Image, job: Job, work: Work = SERIAL) -> list[Finding]:
     ]
     changes = []
     for at, window in enumerate(windows):
-        result, bicubic = (one.compute(work.quiet(), window) for one in (job, plain))
-        changes.append(grey_planes(result, axes, nodata) - grey_planes(bicubic, axes, nodata))
+        pair = (
+            read(one, window, work.quiet()) for one in (job if result is None else result, plain)
+        )
+        changes.append(np.subtract(*(grey_planes(part, axes, nodata) for part in pair)))
         work.report((at + 1) / len(windows), "Checking")
     parts = read_all(source, spread_windows(source.shape, axes, (_SIDE, _SIDE), _WINDOWS))
     planes = np.concatenate([grey_planes(p, axes, image.calibration.nodata) for p in parts], 1)
@@ -79,27 +85,31 @@ def diagnose(image: Image, job: Job, work: Work = SERIAL) -> list[Finding]:
             planes[at],
             np.concatenate([change[at].ravel() for change in changes]),
             noises[at],
+            job.grid.factors[axes.columns] > 1,
         )._replace(is_classes=channel.classes)
         for at, channel in enumerate(channels)
     ]
 
 
-def _finding(name: str | None, planes: np.ndarray, change: np.ndarray, noise: Noise) -> Finding:
+def _finding(
+    name: str | None, planes: np.ndarray, change: np.ndarray, noise: Noise, enlarged: bool
+) -> Finding:
     values, change = planes[np.isfinite(planes)], np.abs(change[np.isfinite(change)])
     if not (values.size and change.size and np.ptp(values)):
         return Finding(name, 0, 0, 0, False, False, False)
     low, middle, high = np.quantile(values, [0.001, 0.5, 0.999])
     span, sigma = high - low or np.ptp(values), noise.at(values.mean())
     is_noisy = values.var() < 2 * sigma**2 and max(high - middle, middle - low) < _FAINT * sigma
-    return Finding(
-        name,
-        float(np.sqrt(np.mean(np.square(change / span)))),
-        float(np.quantile(change, 0.999) or change.max()) / span,
-        sigma / span,
-        bool(is_noisy),
-        not is_noisy and _finest_share(planes / span, sigma / span) < _FINE,
-        False,
-    )
+    typical = float(np.sqrt(np.mean(np.square(change / span))))
+    largest = float(np.quantile(change, 0.999) or change.max()) / span
+    # Between the two limits, an image counts as fine if enlarging it has found little to add.
+    limit = _FINE[enlarged and _is_slight(typical, largest)]
+    is_fine = not is_noisy and _finest_share(planes / span, sigma / span) < limit
+    return Finding(name, typical, largest, sigma / span, bool(is_noisy), is_fine, False)
+
+
+def _is_slight(typical: float, largest: float) -> bool:
+    return bool(typical < _SAME and largest < 5 * _SAME)
 
 
 def _finest_share(planes: np.ndarray, sigma: float) -> float:
@@ -114,10 +124,10 @@ def _finest_share(planes: np.ndarray, sigma: float) -> float:
     # The noise is at most what the highest frequencies hold; where they are flat, it is all that.
     corner, edge = power[radius > 0.55].mean(), power[abs(radius - 0.45) < 0.05].mean()
     floor = corner if edge < 1.15 * corner else min(sigma**2, corner)
-    finest, following = (
-        np.sum(power[(radius > top / 2) & (radius <= top)] - floor) for top in (0.5, 0.25)
-    )
-    return finest / following if following > 0 else math.inf
+    finest, following = (power[(radius > top / 2) & (radius <= top)] for top in (0.5, 0.25))
+    if following.mean() <= 2 * floor:  # the scene has sunk into the noise an octave earlier
+        return 0.0
+    return float(np.sum(finest - floor) / np.sum(following - floor))
 
 
 def z_ratio(image: Image) -> float | None:

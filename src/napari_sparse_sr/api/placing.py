@@ -48,7 +48,8 @@ def place(
 
 def is_calibrated(axes: list[Axis]) -> bool:
     """Whether a plane's axes say anything of its pixels."""
-    return any(axis.unit is not None or axis.step != 1 or axis.start != 0 for axis in axes)
+    # An ImageJ file with no pixel size still has its corner, and not its first centre, at 0.
+    return any(axis.unit or axis.step != 1 or 0 not in (axis.start, axis.edge) for axis in axes)
 
 
 def are_georeferenced(*images: Image) -> bool:

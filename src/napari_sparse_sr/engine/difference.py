@@ -11,6 +11,7 @@ from ..core.grid import Grid, Index
 from ..core.work import Work
 from ..imaging.gaps import with_nan
 from .arrange import ByChannel, Crop, Repeat
+from .channel import OneChannel
 from .encoding import Encoding
 from .guided import Guided
 from .guided_recording import Rerecorded
@@ -122,6 +123,8 @@ def _recorded(job: Job) -> Job:
     """The job's whole result, recorded again on its source's grid."""
     if isinstance(job, Crop | Remap | Padded):
         return _recorded(job.sources[0])
+    if isinstance(job, OneChannel):
+        return OneChannel.of(_recorded(job.sources[0]), job.channel)
     precise = not all(np.can_cast(one.dtype, np.float32) for one in (job, job.source))
     encoding = Encoding(np.dtype(np.float64 if precise else np.float32), job.encoding.nodata)
     grid = Grid.of(tuple(job.source.shape))

@@ -126,7 +126,8 @@ def run(
     groups, found = _together(sources, options), {}
     for group, part in zip(groups, shares(work, len(groups)), strict=True):
         chosen = checked_options(group[0], options)
-        image = arranging.stack([one.image for one in group]) if group[1:] else group[0].image
+        images = [one.image if chosen.guide is None else one.bands for one in group]
+        image = arranging.stack(images) if group[1:] else images[0]
         fits = chosen.optics or chosen.guide is not None or chosen.isotropic
         planning = _PLANNING if fits or isinstance(chosen.scale, tuple) else 0.05
         job = make_job(image, chosen, part.part(0, planning if compute else 1))
@@ -144,9 +145,9 @@ def _together(sources: Sequence[LayerImage], options: dict[str, Any]) -> list[li
     groups: dict[Any, list[LayerImage]] = {}
     for source in sources:
         key: Any = source
-        if options.get("guide") is not None and source.image.calibration.names.endswith("YX"):
-            image = source.image
-            if "C" not in image.calibration.names and len(options.get("region") or "YX") == 2:
+        if options.get("guide") is not None and len(options.get("region") or "YX") == 2:
+            image, names = source.bands, source.bands.calibration.names
+            if names.endswith("YX") and not set("CQ") & set(names) and not options.get("axes"):
                 key = arranging.grid_key(image), image.dtype, repr(image.calibration.nodata)
         groups.setdefault(key, []).append(source)
     return list(groups.values())
@@ -169,7 +170,7 @@ def checked_options(source: LayerImage, options: dict[str, Any]) -> Options:
         )
     if isinstance(guide := given.get("guide"), LayerImage | list | tuple):
         guides = [guide] if isinstance(guide, LayerImage) else guide
-        given["guide"] = [one.image if isinstance(one, LayerImage) else one for one in guides]
+        given["guide"] = [one.bands if isinstance(one, LayerImage) else one for one in guides]
     if isinstance(psf := given.get("optics"), LayerImage):
         given["optics"] = psf.image
     chosen = Options.of(given.pop("scale", None), given)

@@ -71,8 +71,8 @@ def mosaic(model: Model, most: int = 4096) -> np.ndarray:
     atoms /= np.maximum(np.abs(atoms).max(axis=(1, 2), keepdims=True), 1e-30)
     across = math.ceil(math.sqrt(len(atoms)))
     spaced = np.pad(atoms, ((0, -len(atoms) % across), (0, 1), (0, 1)))
-    side = spaced.shape[1]
-    return spaced.reshape(-1, across, side, side).swapaxes(1, 2).reshape(-1, across * side)
+    _, height, width = spaced.shape  # a model for z has tall atoms
+    return spaced.reshape(-1, across, height, width).swapaxes(1, 2).reshape(-1, across * width)
 
 
 def model_layer(model: Model, path: Path) -> LayerData:

@@ -45,7 +45,7 @@ def _explained(job: Job) -> Job:
     floats = Encoding(np.dtype(np.float32))
     if isinstance(job, Guided):
         own = {field.name: getattr(job, field.name) for field in fields(job)}
-        return Explained(**own | {"encoding": floats})
+        return replace(Explained(**own), encoding=floats)
     if not isinstance(inner := job.sources[0], Job):
         raise ValueError("The layer holds classes, which no guide sharpens. Choose another layer.")
     return replace(job, sources=(_explained(inner),), encoding=floats)

@@ -1,4 +1,4 @@
-"""A layer as an `Image`, with what its file knows if napari's own reader dropped that."""
+"""A layer as an `Image`."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -6,12 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ..core.calibration import Channel
+from ..core.calibration import Axis
 from ..core.image import Image
-from ..engine.windows import read_all
-from . import arranging, display, metadata, placement
+from . import metadata, placement
 from .metadata import LayerData
 from .placement import State
 
@@ -69,6 +66,16 @@ class LayerImage:
         return self._converted[1]
 
     @property
+    def bands(self) -> Image:
+        """`image` for a guided run, in which a stack that says nothing of itself holds bands."""
+        image, (depth, *_) = self.image, self.image.calibration.axes
+        labelled = self.file or self.state["axis_labels"][0].lower() == "z"
+        if image.calibration.names != "ZYX" or labelled or depth.step != 1 or depth.unit:
+            return image
+        axes = (Axis("C"), *image.calibration.axes[1:])
+        return replace(image, calibration=replace(image.calibration, axes=axes, channels=()))
+
+    @property
     def bands_moved(self) -> bool:
         """Whether `image` has first the bands that the layer shows as colour and alpha."""
         return len(self.state["scale"]) > len(self.layer_data[1]["scale"])
@@ -84,6 +91,7 @@ def without_layers(value: Any) -> Any:
 def as_image(layer: LayerData, path: Path | None = None) -> tuple[Image, State]:
     """A layer's image, and the state that shows it. `path` is the file that it was read from."""
     from ..api.checks import check_image
+    from .reopening import with_file
 
     data, state, kind = layer
     several = state.get("multiscale") or isinstance(data, list)
@@ -92,7 +100,7 @@ def as_image(layer: LayerData, path: Path | None = None) -> tuple[Image, State]:
     if path is not None and metadata.origin_of(state["metadata"]) is None:
         # Another reader may have opened what ours cannot, or the pixels may have been replaced.
         with suppress(ValueError, OSError, ImportError):
-            image, state = _with_file(data, state, path)
+            image, state = with_file(data, state, path)
     if image is None:
         image = metadata.recall(data, state)
     if path is not None:
@@ -101,51 +109,3 @@ def as_image(layer: LayerData, path: Path | None = None) -> tuple[Image, State]:
         channels = tuple(channel._replace(classes=True) for channel in image.channels)
         image = replace(image, calibration=replace(image.calibration, channels=channels))
     return replace(image, levels=tuple(levels) if image.shape == data.shape else ()), state
-
-
-def _with_file(data: Any, state: State, path: Path) -> tuple[Image, State]:
-    from ..io.images import read_recent
-
-    stored = read_recent(path)
-    if len(stored.shape) > len(data.shape):
-        stored = _channel_like(stored, data)
-    stored = _in_order(stored, tuple(data.shape))
-    if isinstance(stored.data, np.ndarray) and isinstance(data, np.ndarray):
-        narrowed = (stored.dtype, data.dtype) == (np.uint16, np.uint8)
-        if narrowed and np.array_equal(stored.data >> 8, data):  # as napari reads 16-bit colour
-            data = stored.data
-            state = state | {"contrast_limits": [257 * end for end in state["contrast_limits"]]}
-        elif isinstance(stored.data, np.ma.MaskedArray):
-            data = np.ma.MaskedArray(data, stored.data.mask)
-    elif stored.calibration.masked:
-        data = stored.data
-    image = metadata.recall(data, state, stored)
-    is_picture = stored.calibration.rgb_bands == tuple(range(stored.shape[-1]))
-    if state.get("rgb") and stored.calibration.names[-1] != "S" and not is_picture:
-        # napari took these bands for colour and alpha. The result shows them as bands.
-        last = len(image.shape) - 1
-        return arranging.transposed(image, (last, *range(last))), placement.with_leading_axis(state)
-    return image, state
-
-
-def _in_order(stored: Image, shape: tuple[int, ...]) -> Image:
-    """A file's image with the layer's shape: readers disagree on whether bands come first."""
-    order = tuple(range(len(stored.shape)))
-    for turn in (order, (*order[1:], 0), (order[-1], *order[:-1])):
-        if tuple(stored.shape[axis] for axis in turn) == shape:
-            return arranging.transposed(stored, turn)
-    raise ValueError("The layer does not have its file's shape.")
-
-
-def _channel_like(stored: Image, data: Any) -> Image:
-    """The channel that a layer was split from, or else one that stands for any of them."""
-    count = stored.size("C") * stored.size("S")
-    channels = arranging.split(stored.bands(range(count)))
-    if channels[0].shape != tuple(data.shape):
-        raise ValueError("The layer does not have its file's shape.")
-    middle = display.middle(data.shape)
-    (wanted,) = read_all(data, [middle])
-    for one in channels:
-        if np.array_equal(np.ma.getdata(read_all(one.data, [middle])[0]), wanted):
-            return one
-    return replace(channels[0], calibration=replace(channels[0].calibration, channels=(Channel(),)))

@@ -5,6 +5,7 @@ The panel reaches this module through `worker.actions`, so its imports never hol
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,7 @@ def blurs(optics: Any, layer: LayerImage) -> tuple[Any, ...]:
 
 def describe_blur(optics: Any, sources: list[LayerImage], work: Work) -> str:
     """The widths of the blur that would be undone."""
-    found = []
+    found: list[Any] = []
     for layer in sources:
         found += blurs(optics, layer)
         work.check()
@@ -97,7 +98,7 @@ def forecast(calls: list[Call], work: Work) -> tuple[str, int, tuple]:
                 factor = abs(across) if abs(across) > 1 else guide
                 factors = tuple(factor if at in axes[:2] else 1 for at in range(len(region)))
             else:
-                default = options.model and load(options.model).factors
+                default = load(given["model"]).factors if "model" in given else None
                 factors = find_factors(image, axes, options, default)
             shape = Grid.over(tuple(region), factors).shape
             size += math.prod(shape) * (4 if options.conserve else image.dtype.itemsize)
@@ -119,10 +120,11 @@ def warm_up(scale: int, method: str | None, model: str | None, work: Work) -> fl
     seconds, side = 0.0, 24
     while seconds < 0.1 and side < 512:
         image = np.random.default_rng(0).poisson(np.linspace(0, 60, side), (side, side))
-        for _ in range(2):
-            start = time.perf_counter()
+        times = [time.perf_counter()]
+        for _ in range(3):
             upscale(image.astype(np.uint16), model=chosen, cancel=work.cancel)
-            seconds = time.perf_counter() - start
+            times.append(time.perf_counter())
+        seconds = float(np.diff(times).min())
         side *= 2
     return seconds / image.size
 
@@ -175,7 +177,7 @@ def check(calls: list[Call], results: list[Result] | None, work: Work) -> list[s
     results = results or plan(calls, work.part(0, 0.5))
     findings = []
     for result, part in zip(results, layers.shares(work.part(0.5, 1), len(results)), strict=True):
-        found = diagnosis.diagnose(result.source.image, result.job, part)
+        found = diagnosis.diagnose(result.source.image, result.job, result.pixels, part)
         named = result.source.image.channels[0].name or result.source.name
         findings += found if found[1:] else [found[0]._replace(name=named)]
     options, first = calls[0].options, results[0]
@@ -197,7 +199,7 @@ def save(path: str, results: list[LayerImage], sharp: list[LayerImage], work: Wo
     return _write(_with_suffix(path, first), protected, work)
 
 
-def _write(path: Path, images: list[tuple[Image, str | None]], work: Work) -> list[str]:
+def _write(path: Path, images: Sequence[tuple[Image, str | None]], work: Work) -> list[str]:
     paths, losses = writer.save_images(path, images, work)
     return [f"Wrote {', '.join(Path(one).name for one in paths)}.", *losses]
 

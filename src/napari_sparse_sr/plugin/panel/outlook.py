@@ -35,6 +35,11 @@ class Outlook:
         """The seconds that an input pixel takes, once they have been timed."""
         return self._speeds.get(self._forecast[2])
 
+    @property
+    def preview_speed(self) -> float:
+        """The same for a preview. Work that was not timed, such as z, is taken to be slower."""
+        return (self.speed or 1e-6) * (1 if self._forecast[1] else 8)
+
     def follow(self, request: Callable[[], list[Call]], blur: BlurForm | None) -> None:
         """Describe the calls that `request` gives, or say why it gives none."""
         try:

@@ -6,7 +6,7 @@ from typing import Any
 
 import napari
 from magicgui.widgets import Container
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QButtonGroup, QFrame, QGridLayout, QPushButton, QScrollArea, QWidget
 
 from ..metadata import KEY, LayerData
@@ -68,7 +68,7 @@ class Panel(Container):
 
     def _lay_out(self) -> None:
         tasks = self.enlarge, self.deblur, self.isotropic, self.guided
-        self.pages = {task: QPushButton(task.title) for task in tasks}
+        self.pages: dict[Task, QPushButton] = {task: QPushButton(task.title) for task in tasks}
         self.train_button = QPushButton("Train...")
         self.train_button.setToolTip("Train a dictionary of this method on your own images.")
         grid, group = QGridLayout(choices := QWidget()), QButtonGroup(self.native)
@@ -118,12 +118,20 @@ class Panel(Container):
     def _connect(self) -> None:
         self.train_button.clicked.connect(self._show_page)
         self.live.changed.connect(self.preview.enable)
+        for plot in (self.last.profile.plot, self.training.plot):
+            plot.appeared.connect(partial(self._scroll_to, plot))
         self.preview.worker.progressed.connect(self.outlook.show_progress)
         for worker in (self.preview.worker, self.reader):
             worker.failed.connect(self.runner.fail)
         for field in (self.inputs.chooser, self.models.method, self.more.fields):
             field.changed.connect(lambda *_: self._refresh())
         self._watcher = Watcher(self.native, self.viewer.layers, self._layers_changed, self._closed)
+
+    def _scroll_to(self, widget: QWidget) -> None:
+        timer = QTimer(widget)  # it must wait until the layout has made room
+        timer.timeout.connect(partial(self.scroll.ensureWidgetVisible, widget, 0, widget.height()))
+        timer.timeout.connect(timer.deleteLater)
+        timer.start(50)
 
     def _closed(self) -> None:
         self.runner.worker.cancel()
@@ -133,6 +141,7 @@ class Panel(Container):
 
     def _clicked(self, task: Task, *_: Any) -> None:
         self.task = task
+        self.runner.say()
         self._show_page()
         task.adopt(None)
         self._edited()
@@ -207,7 +216,8 @@ class Panel(Container):
 
     def calls(self, with_region: bool = True) -> list[Call]:
         """What Run would do."""
-        layers, calls = self.layers(), {}
+        layers = self.layers()
+        calls: dict[str, Call] = {}
         shared = self.task.options(self.models.path is not None) | self.models.options()
         for layer in layers:
             options = shared | self.more.options(layer, with_region)
@@ -215,7 +225,7 @@ class Panel(Container):
         return list(calls.values())
 
     def _preview_request(self) -> tuple[list[Call], float]:
-        return self.calls(with_region=False), self.outlook.speed or 1e-6
+        return self.calls(with_region=False), self.outlook.preview_speed
 
     def run(self) -> None:
         """Do the task on the chosen layers."""
@@ -268,5 +278,6 @@ class Panel(Container):
         if not isinstance(found[0], str):
             viewing.select(self.viewer, viewing.add(self.viewer, found))
             self.viewer.reset_view()
+            self._layers_changed([])
         elif (series := dialogs.series_to_open(self.native, found)) is not None:
             self.open(paths, series)

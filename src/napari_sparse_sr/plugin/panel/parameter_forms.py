@@ -56,6 +56,12 @@ class ParameterForms:
             self.section.addWidget(self._forms[method].native)
         return self._forms[method]
 
+    def edited(self, method: str) -> dict[str, Any]:
+        """The parameters that the user changed. Training chooses the others to suit its task."""
+        values = self.of(method).asdict()
+        defaults = fields(METHODS[method].parameters)
+        return {one.name: values[one.name] for one in defaults if values[one.name] != one.default}
+
     def follow(self, method: str) -> None:
         """Show this method's form."""
         self._method = method

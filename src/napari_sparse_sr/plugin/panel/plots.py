@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QPointF, Qt
+from qtpy.QtCore import QPointF, Qt, Signal
 from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPixmap, QPolygonF
 from qtpy.QtWidgets import QLabel, QWidget
 
@@ -14,6 +14,8 @@ _COLOURS = ("#909090", "#3d9be0", "#e69f00")
 
 class Plot(QWidget):
     """Up to three named curves, whose places run from 0 to 1. NaN leaves a gap."""
+
+    appeared = Signal()
 
     def __init__(self, height: int) -> None:
         super().__init__()
@@ -29,6 +31,9 @@ class Plot(QWidget):
         """Show these curves, or hide if there are none."""
         self.places, self.caption = np.asarray(places), caption
         self.curves = {name: np.asarray(values, float) for name, values in curves.items()}
+        if self.isHidden() and curves:
+            self.show()
+            self.appeared.emit()
         self.setVisible(bool(curves))
         self.update()
 

@@ -47,7 +47,9 @@ class Profile(QObject):
         across, ends = list(dims.displayed[-2:]), np.tile(np.array(dims.point, float), (2, 1))
         step = np.abs(self._layer.scale[-1])
         reach = min(self._viewer.canvas.size[1] / camera.zoom / 4, 60 * step)
-        ends[:, across] = np.array(camera.center[-2:]) + np.array([[0, -reach], [0, reach]])
+        ends[:, across] = camera.center[-2:]
+        ends[:, across] = self._snapped(ends[0])[across]
+        ends[:, across[1]] += -reach, reach
         # A line in the usual plane has no other axes, so it stays in view as the sliders move.
         count = 2 if min(across) == dims.ndim - 2 else dims.ndim
         # Shapes are stored as float32, too coarse for a map's coordinates.
@@ -62,6 +64,14 @@ class Profile(QObject):
             edge_color="#e69f00",
             edge_width=2 / camera.zoom / step,
         )
+
+    def _snapped(self, point: np.ndarray) -> np.ndarray:
+        """The centre of the source's pixel at a point, where all three curves are comparable."""
+        place, grid = np.array(self._layer.world_to_data(point)), self._result.job.grid
+        factors, origin = (np.array(part[: len(place)]) for part in (grid.factors, grid.origin))
+        centre = np.floor(origin + (place + 0.5) / factors) + 0.5
+        found = self._layer.data_to_world((centre - origin) * factors - 0.5)
+        return np.concatenate([point[: -len(found)], found])
 
     def _update(self) -> None:
         if self.worker.busy or not len(self.line.data):

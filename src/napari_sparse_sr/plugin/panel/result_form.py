@@ -163,7 +163,7 @@ class ResultForm:
         if self._second is not None:
             self._second.visible = False
         set_silently(self.compare, False)  # until there is something to see
-        layers = list(self.results)
+        layers, said = list(self.results), self._runner.status.value
 
         def show(bicubics: list[LayerData]) -> None:
             set_silently(self.compare, True)
@@ -173,7 +173,7 @@ class ResultForm:
                 self._viewer.layers.move(
                     self._viewer.layers.index(self.profile.line), len(self._viewer.layers)
                 )
-            self._runner.say("Bicubic interpolation is left of the line, and the result right.")
+            self._runner.say(said)
 
         self._runner.start("Interpolating...", show, actions.bicubics, list(self.results.values()))
 

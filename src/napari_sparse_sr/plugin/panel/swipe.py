@@ -21,6 +21,7 @@ class Swipe(QObject):
         self._timer.timeout.connect(self.update)
         self.share = 0.5  # of the screen's width that shows bicubic
         self._pairs: list[tuple[Any, Any, Any]] = []  # a result, its cover, and all of that's data
+        self._order: list[Any] = []  # of the viewer's layers before the comparison
         self._cuts: dict[Any, tuple[int, int]] = {}
 
     @property
@@ -35,14 +36,27 @@ class Swipe(QObject):
         self._pairs = list(zip(results, covers, (data for data, *_ in bicubics), strict=True))
         for cover in covers:
             cover.bounding_box.points, cover.bounding_box.line_color = False, "white"
+        self._sink([*results, *covers])
         self._timer.start(30)
         self.update()
+
+    def _sink(self, ours: list[Any]) -> None:
+        """Put our layers under the other channels, so that those add to both sides."""
+        self._order = list(self._viewer.layers)
+        if all(layer.blending == "additive" for layer in ours):
+            others = [layer for layer in self._order if layer not in ours]
+            below = self._order[: self._order.index(ours[0])]
+            opaque = [one for one in below if one.visible and one.blending != "additive"]
+            at = others.index(opaque[-1]) + 1 if opaque else 0
+            viewing.reorder(self._viewer, [*others[:at], *ours, *others[at:]])
 
     def stop(self) -> None:
         """Remove the bicubic layers."""
         self._timer.stop()
         pairs, self._pairs, self._cuts = self._pairs, [], {}
         viewing.remove(self._viewer, [cover for _, cover, _ in pairs])
+        order, self._order = self._order, []
+        viewing.reorder(self._viewer, order)
 
     def update(self) -> None:
         """Follow the camera, the slider and the results' looks."""
@@ -57,7 +71,7 @@ class Swipe(QObject):
                 cover.visible = shown
             viewing.copy_look(result, cover, but=("blending",))
             viewing.cover(cover, result.blending, lowest)
-            cover.bounding_box.visible = shown and lowest
+            cover.bounding_box.visible = cover.name_overlay.visible = shown and lowest
             lowest &= not shown
 
     def _cut(self, cover: Any, data: Any) -> tuple[int, int]:

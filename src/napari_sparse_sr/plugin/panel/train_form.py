@@ -138,7 +138,7 @@ class TrainForm:
         arguments = {"scale": self.scale.value, "method": method, "seed": self.seed.value}
         arguments |= self.data.value() | ({"denoise": True} if self.denoise.value else {})
         if "adapt" not in arguments:
-            arguments |= self.parameters.of(method).asdict()
+            arguments |= self.parameters.edited(method)
         recording = {"sampling": self.sampling.value, "shot_noise": self.shot.value}
         recording["noise"] = None if self.measure.value else self.noise.value
         examples = arguments["images"]

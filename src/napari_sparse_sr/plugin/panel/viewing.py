@@ -29,7 +29,10 @@ def describe(layers: list[Any]) -> str:
     """One layer's name, or the count of several and the ends of their names."""
     if len(layers) == 1:
         return layers[0].name
-    return f"{len(layers)} layers: {', '.join(layer.name.rpartition(' ')[2] for layer in layers)}"
+    words = zip(*(layer.name.split(" ")[:-1] for layer in layers), strict=False)
+    shared = len(list(itertools.takewhile(lambda same: len(set(same)) == 1, words)))
+    ends = (layer.name.split(" ", shared)[-1] for layer in layers)
+    return f"{len(layers)} layers: {', '.join(ends)}"
 
 
 def source_of(layer: Any) -> Any:
@@ -171,5 +174,14 @@ def cover(layer: Any, blending: str | None, lowest: bool) -> None:
 def same_grid(one: Any, other: Any) -> bool:
     """Whether two layers have the same pixels in the same places, in their planes."""
     extents = [layer.extent.world[:, -2:] for layer in (one, other)]
-    near = np.allclose(*extents, rtol=0, atol=0.01 * abs(one.scale[-1]))
+    near = np.allclose(extents[0], extents[1], rtol=0, atol=0.01 * abs(one.scale[-1]))
     return near and shape_of(one)[-2:] == shape_of(other)[-2:]
+
+
+def reorder(viewer: Any, order: list[Any]) -> None:
+    """Put these layers lowest, in this order, and leave the selection as it was."""
+    layers, selection = viewer.layers, list(viewer.layers.selection)
+    for at, layer in enumerate(one for one in order if one in layers):
+        if layers.index(layer) != at:
+            layers.move(layers.index(layer), at)
+    select(viewer, selection)
