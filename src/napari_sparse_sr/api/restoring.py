@@ -56,8 +56,8 @@ class Sample:
 
     def blur_bound(self, channel: int, width: float = 0) -> float:
         """The widest blur that the spectrum allows, looking as closely as `width` needs."""
-        spectra = {self.spectrum(channel), self.spectrum(channel, width)}
-        return min(spectrum.blur_bound() for spectrum in spectra)
+        bound = self.spectrum(channel, width).blur_bound()
+        return min(bound, self.spectrum(channel, min(bound, width)).blur_bound())
 
 
 def _stride(width: float) -> int:

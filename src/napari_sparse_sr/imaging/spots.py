@@ -151,7 +151,7 @@ def _fit_all(
     # A spot reaches about three times as far along z, where slices are seldom finer than pixels.
     places = peaks / ([3] * (pixels.ndim - 2) + [1, 1])
     tree = spatial.KDTree(places)
-    fits = []
+    fits, tries = [], 0
     for number, peak in enumerate(peaks[: 20 * _MOST_SPOTS]):
         near = tree.query_ball_point(places[number], radius + 2 * guess)
         *depth, y, x = peak
@@ -173,7 +173,7 @@ def _fit_all(
             and fit.misfit < 0.25 * fit.height
         ):
             fits.append((peak, patch, fit))
-        if len(fits) == _MOST_SPOTS:
+        if len(fits) == _MOST_SPOTS or (tries := tries + 1) == 3 * _MOST_SPOTS:
             break
     return fits
 
