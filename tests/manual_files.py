@@ -7,6 +7,7 @@ import rasterio
 import tifffile
 from guided_scenes import planted, write_raster
 from scenes import binned, texture
+from scipy import ndimage
 
 
 def cells(path):
@@ -35,8 +36,26 @@ def bands(name):
         write_raster(path, coarse, 20, names=["B8A", "B11"])
 
 
+def soft(path):
+    optics = {"Channel": {"EmissionWavelength": 520}, "PhysicalSizeX": 0.08, "PhysicalSizeY": 0.08}
+    pixels = ndimage.gaussian_filter(texture(96, 96), 1.2).astype("u2")
+    tifffile.imwrite(path, pixels, metadata={"axes": "YX", **optics})
+    lens = '<Instrument ID="Instrument:0"><Objective ID="Objective:0" LensNA="1.4"/></Instrument>'
+    uses = '<InstrumentRef ID="Instrument:0"/><ObjectiveSettings ID="Objective:0"/>'
+    described = tifffile.tiffcomment(path).replace("<Image ", f"{lens}<Image ")
+    tifffile.tiffcomment(path, described.replace("<Pixels ", f"{uses}<Pixels "))
+
+
+def beads(path):
+    points = np.zeros((96, 96))
+    points[12::24, 12::24] = 9000
+    tifffile.imwrite(path, np.uint16(100 + ndimage.gaussian_filter(points, 1.06)))
+
+
 #: For each word that a page may hold, the file that it then needs, and its writer.
 FILES = {
+    "soft.ome.tif": ("soft.ome.tif", soft),
+    "beads.tif": ("beads.tif", beads),
     "cells.ome.tif": ("cells.ome.tif", cells),
     "stack.ome.tif": ("stack.ome.tif", stack),
     "bands-10m.tif": ("bands-10m.tif", bands),

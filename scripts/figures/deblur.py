@@ -59,7 +59,7 @@ def points():
     """Simulated points under a blur of 1 pixel: their width, and the least gap that shows a dip."""
     optics, rng = sr.Optics(psf_sigma=1), np.random.default_rng(0)
     places = 30 + 41 * np.indices((6, 6)).reshape(2, -1).T
-    for peak in (30, 300, 3000):
+    for peak in (30, 300):
         found = {"Bicubic": [], "Blur undone": []}
         for gap in range(12):
             truth = np.zeros((270, 270))

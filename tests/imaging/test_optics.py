@@ -115,6 +115,14 @@ def test_neither_a_grating_nor_resampled_noise_lowers_the_bound(leaves):
     assert Spectrum(tiles(resampled)).blur_bound() > 2
 
 
+@pytest.mark.parametrize("gap", [2, 3, 4, 5, 6, 8, 11])
+def test_equal_pairs_of_points_do_not_lower_the_bound_below_the_blur(gap):
+    points = np.zeros((512, 512))
+    points[30::41, 30::41] = points[30::41, 30 + gap :: 41] = 50_000
+    counts = np.random.default_rng(0).poisson(Recorder(Optics(1), 2)(points) + 20)
+    assert Spectrum(tiles(counts.astype(float))).blur_bound() > 1
+
+
 def test_noise_past_the_blur_is_measured_against_the_estimate(leaves):
     noisy = np.random.default_rng(0).normal(Recorder(Optics(1.5), 2)(leaves), 4)
     assert Spectrum(tiles(noisy)).noise_excess(Noise(2), 1.5) == pytest.approx(2, rel=0.08)

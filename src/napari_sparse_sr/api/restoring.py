@@ -87,16 +87,24 @@ class Models:
         stated = {at: _with_pitch(request.optics[at], scale) for at in self._channels}
         for at, optics in stated.items():
             self._check(at, optics)
+        if any(one.is_sharp and one.psf_sigma for one in stated.values()):
+            request.notes.append("A blur of a quarter of a pixel or less leaves nothing to undo.")
+        if request.options.conserve and not all(one.is_sharp for one in stated.values()):
+            request.notes.append(
+                "conserve keeps each input pixel's value, and so most of its blur."
+            )
         return {at: self._enlarger(at, optics) for at, optics in stated.items()}
 
     def denoiser(self, channel: int) -> Model:
         """The model that removes a channel's noise, and does not enlarge."""
         correlation = self._correlation(channel, self._request.optics[channel])
-        method = "anr-cascade" if self._request.options.method == "anr-cascade" else DENOISER[0]
-        photons = self._is_dim(channel)
-        if not (any(correlation) or photons) and (
-            method == DENOISER[0] or self._request.whole_scale > 1
-        ):
+        request, method, photons = self._request, DENOISER[0], self._is_dim(channel)
+        asked = request.options.method if request.whole_scale == 1 else None
+        if asked == "anr-cascade":
+            method = asked
+        elif asked not in (None, method) and channel == self._channels[0]:
+            request.notes.append(f"{asked} cannot remove noise, so {method} does.")
+        if method == DENOISER[0] and not (any(correlation) or photons):
             return built_in(*DENOISER)
         return self._fitted(method, 1, Optics(noise_correlation=correlation), channel, photons)
 
@@ -104,9 +112,8 @@ class Models:
         if optics.is_sharp:
             return
         share = 1 if optics.psf is None and optics.psf_shape == "gaussian" else _RINGED
-        if (
-            bound := self._sample.blur_bound(channel, optics.width * share) / share
-        ) >= optics.width:
+        bound = self._sample.blur_bound(channel, optics.width * share) / share
+        if bound >= optics.width:
             return
         image, subject = self._request.image, "the image"
         if self._request.channel_count > 1:

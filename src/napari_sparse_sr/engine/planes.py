@@ -108,6 +108,7 @@ class Planes(Job):
             "method": self.model.method,
             "model_sha256": self.model.hash,
             "parameters": asdict(self.model.parameters),
+            "psf_sigma": self.model.optics.width,
             "noise": [
                 list(map(float, noise))
                 for noise in self.recipe.noise.given

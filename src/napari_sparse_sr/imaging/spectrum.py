@@ -54,11 +54,11 @@ def _bands(rows: int, columns: int) -> _Bands:
     return _Bands(np.float32(taper), rings, members, lower, means, expected[:, 0] - expected[:, 1])
 
 
-def _row_medians(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """The median of the chosen values in each row; infinite where there are none."""
+def _row_quantiles(values: np.ndarray, chosen: np.ndarray, share: float = 0.5) -> np.ndarray:
+    """A quantile of the chosen values in each row; infinite where there are none."""
     ordered = np.sort(np.where(chosen, values, np.inf), axis=1)
-    counts, rows = chosen.sum(axis=1), np.arange(len(chosen))
-    return (ordered[rows, (counts - 1) // 2] + ordered[rows, counts // 2]) / 2
+    places, rows = share * np.maximum(chosen.sum(axis=1) - 1, 0), np.arange(len(chosen))
+    return (ordered[rows, places.astype(int)] + ordered[rows, np.ceil(places).astype(int)]) / 2
 
 
 def _shelf(rings: np.ndarray, levels: np.ndarray) -> float:
@@ -106,13 +106,19 @@ class Spectrum:
         No scene has more power at high frequencies than at low ones; scattered points have as
         much. A blur of sigma multiplies power by `exp(-(2 pi sigma f)**2)`, so wherever the scene
         stands clear of the noise, its fall from lower frequencies limits sigma. Each ring of
-        frequencies is read by its median, which a grating or a border does not move. The bound is
+        frequencies is read by its median, which the peaks of a grating do not move, and by an upper
+        quantile, which the dark fringes of paired points do not; the wider bound holds. It is
         infinite for an image that is too small, too flat or too noisy to show anything.
         """
         if self._power is None:
             return math.inf
-        taper, rings, members, lower, *_ = self._bands
-        levels = _row_medians(self._power.mean(axis=0)[members], members >= 0).astype(float)
+        members = self._bands.members
+        power = self._power.mean(axis=0).astype(float)[members]
+        return max(self._bound(_row_quantiles(power, members >= 0, q)) for q in (0.5, 0.8))
+
+    def _bound(self, levels: np.ndarray) -> float:
+        """The bound from the power of each ring."""
+        taper, rings, _, lower, *_ = self._bands
         # Noise correlated along the scan is strongest at the other axis's highest frequency.
         floor = max(self._means[:, :2].mean(axis=0).max(), _DYNAMIC_RANGE * levels.max())
         floor = max(floor, _shelf(rings, levels))
@@ -125,7 +131,7 @@ class Spectrum:
         falls = np.log(np.maximum(levels / np.maximum(levels - floor, 1e-300)[:, None], 1))
         squares = (2 * math.pi * rings / min(taper.shape)) ** 2
         spans = np.where(lower, squares[:, None] - squares, 1)
-        variances = _row_medians((falls + chance[:, None]) / spans, compared)
+        variances = _row_quantiles((falls + chance[:, None]) / spans, compared)
         best = int(variances.argmin())
         # Where a scene's power falls as a power of frequency, it adds twice as much to the variance
         # half an octave lower. Points add nothing, so their bound is tight, and gets most slack.
