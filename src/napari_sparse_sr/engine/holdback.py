@@ -44,7 +44,7 @@ def _laplacian(values: np.ndarray, above: int, at: int, below: int) -> float:
 
 
 @step
-def _sum_of_nine(rows: np.ndarray, x: int, y: int) -> float:
+def _sum_of_nine(rows: np.ndarray, x: int, y: int) -> np.float32:
     size, sums = rows.shape[1], np.float32(0)
     for row in (y % 3 * size, (y + 1) % 3 * size, (y + 2) % 3 * size):
         sums += (peek(rows, row + x) + peek(rows, row + x + 2)) + peek(rows, row + x + 1)

@@ -74,7 +74,7 @@ def _find_bounds(
 
 @step
 def _exceeds(phases: np.ndarray, width: int, rows: np.ndarray) -> bool:
-    found = 0
+    found = np.int32(0)
     for values in phases:
         for x in range(width):
             found |= np.int32((values[x] < peek(rows[0], x)) | (values[x] > peek(rows[1], x)))

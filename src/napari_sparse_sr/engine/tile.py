@@ -110,10 +110,10 @@ def enlarge_tile(
             corner = box.top * down, box.left * across
             encoding.store(cells, model.factors, box.within(wide), corner, out[part])
     if lost is not None:
-        n, colour, y, x = np.nonzero(lost)
+        n, c, y, x = np.nonzero(lost)
         split = out.reshape(*out.shape[:2], -1, down, box.shape[1], across)
-        markers = encoding.markers(box.of(block, held)[n, colour, y, x])
-        split[n, colour, y, :, x] = markers[:, None, None]
+        markers = encoding.markers(box.of(block, held)[n, c, y, x])
+        split[n, c, y, :, x] = markers[:, None, None]
 
 
 def _read_window(

@@ -26,7 +26,7 @@ from .symmetry import cell_basis, component_counts
 
 LARGEST_THRESHOLD = 30
 #: The three pixels that the middle, the sum and the difference read.
-TAPS = np.float32([[0, 1, 0], [1, 0, 1], [-1, 0, 1]])
+TAPS = np.array([[0, 1, 0], [1, 0, 1], [-1, 0, 1]], np.float32)
 
 
 def layer_filters(arrays: Arrays) -> list[np.ndarray]:

@@ -154,7 +154,7 @@ def share_out(
     columns: np.ndarray,
     band: float,
     shares: np.ndarray,
-) -> float:
+) -> np.float32:
     """By how much each of a pixel's choices scores above `1 - band` of the best, and their sum."""
     size = columns.shape[1]
     for at in range(0, size, LANES):

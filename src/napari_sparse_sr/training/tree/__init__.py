@@ -74,7 +74,9 @@ def train(
             run = partial(_gradient, Weights.of(arrays), band, [seed, step])
             others = share_out(run, list(enumerate(networks))[1:])
             pieces = [run((0, networks[0])), *others]
-            found = {name: sum(piece[name] for piece in pieces) / values for name in pieces[0]}
+            found: dict[str, Any] = {
+                name: sum(piece[name] for piece in pieces) / values for name in pieces[0]
+            }
             free_part(found, arrays, flux)
             rate = first_rate * min((step + 1) / _WARM_UP, 1) * (1 - done) ** 1.5
             for name, array in arrays.items():

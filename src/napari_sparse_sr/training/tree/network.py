@@ -25,7 +25,7 @@ from .pool import Piece, Pool
 
 _ACROSS, _DOWN = np.indices((TERMS, TERMS))
 _PARITY_READ = np.arange(PARITIES)[:, None, None] ^ (_ACROSS == 2) ^ 2 * (_DOWN == 2)
-_SIGN_REVERSED = np.float32((-1) ** ((_ACROSS == 2) ^ (_DOWN == 2)))[..., None, None]
+_SIGN_REVERSED = ((-1) ** ((_ACROSS == 2) ^ (_DOWN == 2))).astype(np.float32)[..., None, None]
 
 
 def transposed(filters: np.ndarray) -> np.ndarray:
@@ -77,7 +77,7 @@ def _residual(
                     at = (at & -LANES) * channels + outputs[component] * LANES + (at & (LANES - 1))
                     out[x] = (peek(found[y], at) - truth[x]) * known[x]
                     row += out[x] * out[x]
-                energy += row
+                energy += float(row)
     return energy
 
 

@@ -49,7 +49,7 @@ class Pool:
             errors[part] = np.square(found).mean(axis=(1, 2, 3))
             # The floor keeps a smooth crop's slopes, which are large beside its error, in bounds.
             floor = 1e-3 * np.square(np.diff(low, axis=1)).mean(axis=(1, 2)) + 1e-8
-            gains = np.float32((errors[part] + floor) ** -0.5)[:, None, None]
+            gains = ((errors[part] + floor) ** -0.5).astype(np.float32)[:, None, None]
             self._low[part], self.valid[part] = low * gains, valid
             self.components[part] = found * gains[..., None]
             if self._precision is not None:

@@ -33,7 +33,7 @@ def starting_arrays(
     arrays["atoms"] *= 0
     if denoise:
         arrays["thresholds"] -= 1
-    if start is not None and np.shape(start.get("anchors")) == shapes["anchors"]:
+    if start and "anchors" in start and start["anchors"].shape == shapes["anchors"]:
         _take_over(arrays, start)
     return arrays
 
