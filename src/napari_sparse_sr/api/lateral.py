@@ -59,7 +59,7 @@ def _chain(
         return kind(sources=(source,), grid=grid_of(source), axes=request.axes, encoding=encoding)
     if len(models) == 2:
         source = _planes(request, source, models[0], request.between, excess)
-        request = replace(request, options=replace(request.options, noise=0, optics=None))
+        request = replace(request, options=replace(request.options, noise=(0.0,), optics=None))
     if removes_noise(request, models[-1]):
         encoding = encoding._replace(denoised=True)
     return _planes(request, source, models[-1], encoding, excess)

@@ -209,7 +209,8 @@ class Optics:
         from .spots import measure_spots, spot_pixels
 
         pixels = spot_pixels(spots)
-        base = cls(**({"axial_sampling": "point"} if pixels.ndim == 3 else {}) | others)
+        usual: dict[str, Any] = {"axial_sampling": "point"} if pixels.ndim == 3 else {}
+        base = cls(**usual | others)
         found = measure_spots(pixels, base.sampling != "point", base.axial_sampling != "point")
         variance = found.sigma**2 - bead_size**2 / 20  # a sphere's, along one axis
         if not (bead_size >= 0 and variance > 0.25 * found.sigma**2):

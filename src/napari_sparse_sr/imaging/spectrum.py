@@ -48,10 +48,12 @@ def _bands(rows: int, columns: int) -> _Bands:
             abs(radius - 0.16) < 0.1,
         ]
     )
-    means, shares = np.float32(parts / parts.sum(axis=0)), _CORRELATIONS[:, None]
+    means, shares = (parts / parts.sum(axis=0)).astype(np.float32), _CORRELATIONS[:, None]
     expected = np.log((1 / (1 + shares**2 - 2 * shares * np.cos(2 * np.pi * across))) @ means)
     taper = np.outer(*(np.hanning(length + 2)[1:-1] for length in (rows, columns)))
-    return _Bands(np.float32(taper), rings, members, lower, means, expected[:, 0] - expected[:, 1])
+    return _Bands(
+        taper.astype(np.float32), rings, members, lower, means, expected[:, 0] - expected[:, 1]
+    )
 
 
 def _row_quantiles(values: np.ndarray, chosen: np.ndarray, share: float = 0.5) -> np.ndarray:

@@ -69,7 +69,8 @@ class StridedModel(Model):
             top : top + stride * (rows + 2 * inner.halo) : stride,
             left : left + stride * (columns + 2 * inner.halo) : stride,
         ]
-        planes, precision = (None if a is None else a[taken].copy() for a in window[:2])
+        planes = window.planes[taken].copy()
+        precision = None if window.precision is None else window.precision[taken].copy()
         plane = window.plane.grow(REACH + stride)
         plane = Box(
             *((at - start) // stride for at, start in zip(plane, (top, left) * 2, strict=True))
