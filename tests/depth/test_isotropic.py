@@ -221,3 +221,11 @@ def test_what_cannot_be_done_is_refused(call, message):
 def test_planes_are_thinned_to_match_slices_that_stay_coarse(thickness, stride):
     volumes = slices.sample_volumes(Source(sliced(TRUTH, thickness), Axes(1, 2)), 0, 0, SERIAL)
     assert slices.row_stride(volumes, 2) == stride
+
+
+def test_point_samples_leave_no_stripes_of_noise():
+    stack = np.float32(np.random.default_rng(0).normal(100 + TRUTH[1::3] / 20, 10))
+    points = sr.train([stack], (3, 1, 1), optics=sr.Optics(axial_sampling="point"), steps=150)
+    result, plain = sr.upscale(stack, model=points), cubic(stack)
+    np.testing.assert_allclose(result[1::3], stack, atol=0.01)
+    assert result[::3].std() == pytest.approx(plain[::3].std(), rel=0.25)

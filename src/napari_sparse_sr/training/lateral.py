@@ -18,9 +18,10 @@ from ..engine.windows import spread_windows
 from ..imaging.defects import without_defects
 from ..imaging.noise import Noise, cut_blocks, estimate_noise, variance_map
 from ..imaging.optics import Optics
+from ..imaging.resample import interpolate
 from ..methods.base import Arrays
 from . import fit, on_demand
-from .examples import Examples, Plane
+from .examples import Batch, Examples, Plane
 from .planes import make_plane, spread, valid_pixels
 from .sampling import Source, read_planes
 
@@ -32,6 +33,8 @@ _NOISY = (0.4, 0.9)  # noise over contrast, between which generated planes rise 
 _MOST_GENERATED = 24
 _GENERATED_NOISE = (0.01, 0.7)  # against their contrast
 _MISREAD = 0.2  # the scatter of the logarithm of the variance that a run is told
+_EXTRA = 0.5  # of the variance, added to point samples
+_UNSHARED = 0.8  # of their noise; a little less than all, lest a misread level amplify it
 _NOISIER = 0.08  # the share of crops with more noise than the stack's, for other stacks' sake
 
 
@@ -70,14 +73,38 @@ class LateralExamples(Examples):
         """The same supply: planes at other sizes would not be like the stack's sections."""
         return self
 
+    def draw(self, key: tuple[int, ...], count: int, size: int, halo: int, mixed: bool) -> Batch:
+        """The batch that `key` names.
+
+        A point sample shares its noise with the truth. A model would learn to keep that noise in
+        the slices and to smooth the gaps, which stripes z and dims faint spots. So more noise is
+        added, which the model cannot tell from the rest, and the truth is moved against it until
+        on average it shares none. A run then puts the noise back evenly.
+        """
+        batch, (down, _) = super().draw(key, count, size, halo, mixed), self.factors
+        if any(one.axial_sigma or one.axial_sampling != "point" for one in self.optics):
+            return batch
+        low, variance, detail = batch[:3]
+        white = self._white(low.shape, np.random.default_rng([self.seed, *key, 1]))
+        added, recorder = np.sqrt(variance * np.float32(_EXTRA)) * white, self._recorders[0]
+        taps = np.float32(recorder.weights[recorder.margins[0] :][:down] * (_UNSHARED / _EXTRA))
+        shared = added[:, halo : halo + size, None, halo : halo + size] * taps
+        detail -= interpolate(added, self.scale, (halo, halo, size, size))
+        detail -= shared.reshape(detail.shape)
+        return batch._replace(low=low + added, variance=variance * np.float32(1 + _EXTRA))
+
+    def _white(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+        """Noise of variance 1 that is independent between rows, as it is between slices."""
+        white = rng.standard_normal(shape, np.float32)
+        return white.repeat(self.enlarged, axis=2)[..., : shape[2]]
+
     def _add_noise(
         self, low: np.ndarray, index: int, choice: int, rng: np.random.Generator, mixed: bool
     ) -> np.ndarray:
         noise, kept = self.noises[index], np.square(self._recorders[choice].weights).sum()
         kept = 0 if self.planes[index].generated else min(self.enlarged * kept, 1)
         more = rng.uniform(1, 3) ** 2 if rng.random() < _NOISIER else 1
-        white = rng.standard_normal(low.shape, np.float32)
-        white = white.repeat(self.enlarged, axis=2)[..., : low.shape[2]]
+        white = self._white(low.shape, rng)
         low += np.sqrt(variance_map(low, noise) * np.float32(more - kept)) * white
         return variance_map(low, noise)[0] * np.float32(more * rng.lognormal(0, _MISREAD))
 
