@@ -39,7 +39,9 @@ def test_defects_spoil_neither_the_model_nor_its_report(spoiler):
     sound, spoiled = (sr.train([a], 2, **QUICK) for a in (SHARP, SPOILERS[spoiler](SHARP)))
     truth = texture(120, 120, seed=1)
     low = binned(truth, 2)
-    gains = [gain(sr.upscale(low, model=m), bicubic(low, 2), truth) for m in (sound, spoiled)]
+    gains = [
+        gain(sr.upscale(low, model=m, noise=0), bicubic(low, 2), truth) for m in (sound, spoiled)
+    ]
     assert gains[1] > 0.9 * gains[0] > 0.5
     assert spoiled.report.gain == pytest.approx(sound.report.gain, rel=0.2)
     assert spoiled.report.psnr == pytest.approx(sound.report.psnr, abs=1.5)

@@ -173,7 +173,7 @@ def train_depth(
 ) -> StoredModel:
     """One model from all the channels of several stacks."""
     method, first, stacks = check_depth_method(options.method), instruments[0], []
-    find_method(method).configure(parameters)
+    find_method(method).configure(dict(parameters))
     if not all(one.is_sharp for one in instruments):
         raise ValueError("A model for z undoes no lateral blur. Give only axial_sigma in optics.")
     stated = None

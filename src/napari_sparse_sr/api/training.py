@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.work import Progress, Work, serial_blas
+from ..imaging.noise import cut_blocks, estimate_noise
 from ..imaging.optics import Optics
 from ..io.model_file import StoredModel
 from ..methods import DEFAULT_METHOD, find_method
@@ -151,7 +152,9 @@ def train(
 
     with serial_blas():
         examples = Examples(training, scale, instruments, seed, denoise=denoise)
-        arrays = fit(method, examples, settings, work.part(0.02, 0.97), start and start.arrays)
+        arrays = fit(
+            method, examples, settings, work.part(0.02, 0.97), start.arrays if start else None
+        )
     model = StoredModel(method, scale, settings, instruments[0], contrast(training), arrays)
     if start is not None:
         model = _temper(model, start, held, 1 if restores else _PARTIAL_TRUST, work)
@@ -195,10 +198,21 @@ def _score(model: Model, held: Sequence[Plane], denoise: bool | None, work: Work
         (fine, simulate(fine, model, 1, rng) if low is None else low)
         for fine, low in map(in_image_units, held)
     ]
-    noise = 0 if model.optics.is_papers_setting else "auto"
-    options = Options.of(None, {"model": model, "noise": noise, "denoise": denoise})
-    scores = score_cases(cases, options, work.quiet())
+    scores = []
+    for truth, low in cases:
+        if low is not None:
+            given = {"model": model, "noise": _strip_noise(low, model), "denoise": denoise}
+            scores += score_cases([(truth, low)], Options.of(None, given), work.quiet())
     return Report.of(scores) if scores else None
+
+
+def _strip_noise(low: np.ndarray, model: Model) -> float | str:
+    """A strip's noise. It stands for a whole image, so the caution for small ones is left out."""
+    if model.optics.is_papers_setting:
+        return 0
+    if model.removes_noise:
+        return "auto"
+    return estimate_noise(cut_blocks(low)).at(float(np.nanmean(low)))
 
 
 def _temper(

@@ -182,11 +182,14 @@ class Depth(Job):
         """Write float volumes (colours, z, y, x) as the result's type, with 0 in the gaps."""
 
         def store(part: tuple[int, slice]) -> None:
-            planes = fine[part]
-            planes[np.isnan(planes)] = 0
-            out[part] = self.encoding.encoded(planes, (box[1].start, box[2].start))
+            for z in range(part[1].start, part[1].stop):
+                plane = fine[part[0], z : z + 1]
+                plane[np.isnan(plane)] = 0
+                # Each slice takes its own rows of the dither, which would otherwise streak along z.
+                top = (box[0].start * self.model.factors[0] + z) * height + box[1].start
+                out[part[0], z] = self.encoding.encoded(plane, (top, box[2].start))[0]
 
-        count = max(_BATCH // fine[0, 0].size, 1)
+        count, height = max(_BATCH // fine[0, 0].size, 1), self.shape[self.axes.rows] | 1
         work.map(store, list(itertools.product(range(len(fine)), spans(0, fine.shape[1], count))))
 
     def bicubic(self) -> Job:
