@@ -55,7 +55,7 @@ def deblur(viewer, panel):
     cells = tifffile.imread(DATA / "test" / "fluorescence" / "F7_01_2_2_GFP_001.tif")
     viewer.add_image(cells, name="cells", contrast_limits=np.percentile(cells, [1, 99.9]))
     peak = np.unravel_index(uniform_filter(cells, 100).argmax(), cells.shape)
-    viewer.scene.camera.center, viewer.scene.camera.zoom = np.add(peak, (90, 95)), 6
+    viewer.scene.camera.center, viewer.scene.camera.zoom = np.add(peak, (85, 55)), 6
     click(panel, panel.pages[panel.deblur])
     panel.deblur.blur.way.value, panel.deblur.blur.sigma.value = BlurForm.stated, 0.6
     click(panel, panel.run_button, panel.last.compare)

@@ -98,9 +98,10 @@ class Panel(Container):
             files,
             self.models.score,
             self._running,
-            self.training.outcome,
+            self.training.buttons,
             self.runner.progress,
             self.runner.status,
+            self.training.outcome,
             self._after,
         )
         content.layout().setContentsMargins(4, 4, 4, 4)
@@ -150,7 +151,7 @@ class Panel(Container):
         training = self.train_button.isChecked()
         for task in self.pages:
             task.native.setVisible(task is self.task and not training)
-        for widget in (self.training.native, self.training.outcome):
+        for widget in (self.training.native, self.training.buttons.native, self.training.outcome):
             widget.setVisible(training)
         for widget in (self._running, self._after):
             widget.setVisible(not training)

@@ -43,8 +43,9 @@ class Swipe(QObject):
     def _sink(self, ours: list[Any]) -> None:
         """Put our layers under the other channels, so that those add to both sides."""
         self._order = list(self._viewer.layers)
-        if all(layer.blending == "additive" for layer in ours):
-            others = [layer for layer in self._order if layer not in ours]
+        others = [layer for layer in self._order if layer not in ours]
+        adding = [layer for layer in others if layer.visible and layer.blending == "additive"]
+        if adding and all(layer.blending == "additive" for layer in ours):
             below = self._order[: self._order.index(ours[0])]
             opaque = [one for one in below if one.visible and one.blending != "additive"]
             at = others.index(opaque[-1]) + 1 if opaque else 0

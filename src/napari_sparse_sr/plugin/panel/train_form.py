@@ -75,12 +75,8 @@ class TrainForm:
             "Score", "Shrink each sharp layer, restore it with the model, and compare.", self.score
         )
         self.plot, self.atoms = Plot(90), QLabel()
-        self.outcome = column(
-            row(self.start_button, self.score_button),
-            self.plot,
-            self.atoms,
-            self.parameters.section,
-        )
+        self.buttons = row(self.start_button, self.score_button)
+        self.outcome = column(self.plot, self.atoms, self.parameters.section)
         self._errors: dict[float, float] | None = None  # while it trains
         self._trained: str | None = None
         runner.worker.progressed.connect(self._progressed)
