@@ -1,5 +1,4 @@
 from .api.evaluating import Evaluation as Evaluation
-from .api.evaluating import Evaluation as Evaluation
 from .api.evaluating import evaluate as evaluate
 from .api.files import open_image as open_image
 from .api.files import save_image as save_image

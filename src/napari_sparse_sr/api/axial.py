@@ -41,7 +41,7 @@ from .scales import stack_axis
 
 #: What a model for z changes in its method's parameters. Fewer steps suit fewer pixels.
 _PARAMETERS = {"reach": 2, "blend": 0.1, "codes": 16}
-_STEPS, _PIXELS_A_STEP = (600, 1800), 150
+_STEPS, _PIXELS_A_STEP = (600, 2600), 150
 _LEFT_BY_DENOISING = 0.3  # of the noise; an inverse that expects none would amplify what is left
 
 

@@ -39,7 +39,8 @@ def check_depth(request: Request) -> None:
 
 def depth_method(request: Request) -> str:
     """The method that enlarges z: the one that is named, or that of the model for the planes."""
-    return check_depth_method(request.options.method or (request.model and request.model.method))
+    own = None if request.model is None else request.model.method
+    return check_depth_method(request.options.method or own)
 
 
 def check_depth_method(method: str | None) -> str:

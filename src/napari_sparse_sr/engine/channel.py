@@ -23,7 +23,7 @@ class OneChannel(Job):
         """That channel of the job."""
         return OneChannel(
             sources=(job,),
-            grid=Grid(*(values[1:] for values in job.grid)),
+            grid=Grid(job.grid.shape[1:], job.grid.factors[1:], job.grid.origin[1:]),
             axes=Axes(job.axes.rows - 1, job.axes.columns - 1),
             encoding=job.encoding,
             channel=channel,

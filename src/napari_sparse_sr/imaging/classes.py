@@ -18,12 +18,13 @@ def plainly_intensities(windows: np.ndarray) -> bool:
     rows = windows[:, ::4]
     steps = np.abs(rows[..., 1:] - rows[..., :-1])
     equal, unequal = np.count_nonzero(steps == 0), np.count_nonzero(steps > 0)
-    return (unequal > 64 and equal < _PLAINLY_VARIED * (equal + unequal)) or _has_fractions(rows)
+    varied = bool(unequal > 64 and equal < _PLAINLY_VARIED * (equal + unequal))
+    return varied or _has_fractions(rows)
 
 
 def count_steps(windows: np.ndarray) -> int:
     """How many pairs of neighbours have values that differ."""
-    return sum(np.count_nonzero(np.abs(np.diff(windows, axis=axis)) > 0) for axis in (1, 2))
+    return sum(int(np.count_nonzero(np.abs(np.diff(windows, axis=axis)) > 0)) for axis in (1, 2))
 
 
 def are_classes(windows: np.ndarray) -> bool:
@@ -47,7 +48,7 @@ def are_classes(windows: np.ndarray) -> bool:
     speckle = 4 * np.count_nonzero((equal == 0) & (known > 0)) / len(steps)
     if len(values) == 2:  # single photons are mostly alone, and the last bit of noise is near
         rounding = values[0] != 0 and values[1] - values[0] == 1
-        return speckle < (_CLEAN if rounding else 0.5)
+        return bool(speckle < (_CLEAN if rounding else 0.5))
     if _are_numbered_points(values, counts):
         return True
     if _is_dim_and_smooth(lower, upper) and (len(values) > 4 or speckle > _CLEAN):

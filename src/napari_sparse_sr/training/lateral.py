@@ -166,7 +166,7 @@ class DepthOrder:
         if not any(one.axial_sigma for one in self.optics):
             # With nothing to restore, the truth is as noisy as the stack's own planes are.
             planes = [
-                replace(plane, fine=np.float32(rng.normal(plane.fine, level)), generated=False)
+                replace(plane, fine=rng.normal(plane.fine, level).astype("f4"), generated=False)
                 for plane, level in zip(planes, levels, strict=True)
             ]
         return planes, list(map(Noise, levels.tolist()))
@@ -174,13 +174,5 @@ class DepthOrder:
 
 def _rows(plane: Plane, axis: int, stride: int) -> Plane:
     """A plane with every `stride`th of its rows, or of its columns, as rows."""
-    fine, valid = (
-        a if a is None else a.swapaxes(0, axis)[::stride] for a in (plane.fine, plane.valid)
-    )
-    return replace(plane, fine=fine, valid=valid)
-
-
-def worth_learning(planes: Sequence[Plane], factor: int) -> list[Plane]:
-    """The planes that are large enough for the factor; none if together they are too few."""
-    planes = [plane for plane in planes if min(plane.fine.shape) >= max(3 * factor, 16)]
-    return planes if valid_pixels(planes) >= _FEWEST else []
+    valid = None if plane.valid is None else plane.valid.swapaxes(0, axis)[::stride]
+    return replace(plane, fine=plane.fine.swapaxes(0, axis)[::stride], valid=valid)
