@@ -176,3 +176,9 @@ def _rows(plane: Plane, axis: int, stride: int) -> Plane:
     """A plane with every `stride`th of its rows, or of its columns, as rows."""
     valid = None if plane.valid is None else plane.valid.swapaxes(0, axis)[::stride]
     return replace(plane, fine=plane.fine.swapaxes(0, axis)[::stride], valid=valid)
+
+
+def worth_learning(planes: Sequence[Plane], factor: int) -> list[Plane]:
+    """The planes that are large enough for the factor; none if together they are too few."""
+    planes = [plane for plane in planes if min(plane.fine.shape) >= max(3 * factor, 16)]
+    return planes if valid_pixels(planes) >= _FEWEST else []
