@@ -72,3 +72,11 @@ def own_model_cache(tmp_path_factory):
         patch.setenv("SPARSE_SR_CACHE", str(tmp_path_factory.mktemp("models")))
         patch.setattr("napari_sparse_sr.training.on_demand.EFFORT", 0.05)
         yield
+
+
+def pytest_collection_modifyitems(items):
+    """Spread the tests that compile everything again, so that workers do not finish on them."""
+    slow = [item for item in items if item.path.name == "test_processors.py"]
+    for count, item in enumerate(slow):
+        items.remove(item)
+        items.insert(count * len(items) // 5, item)

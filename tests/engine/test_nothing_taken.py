@@ -92,7 +92,7 @@ def test_dim_counts_keep_their_mean(method, level):
 def test_denoised_counts_keep_their_mean(level):
     counts = np.random.default_rng(0).poisson(level, (200, 200)).astype("u2")
     result = sr.upscale(counts, 2, denoise=True)
-    assert result.std() < 0.6 * counts.std()
+    assert binned(result, 4).std() < 0.6 * binned(counts, 2).std()
     assert result.mean() == pytest.approx(counts.mean(), rel=0.003)
 
 

@@ -194,7 +194,10 @@ def test_calibrations_of_one_field_give_the_guides(coarse, sharp):
         for pixels, axis in ((bands, coarse), (guide, sharp))
     ]
     result = guided(*images)
-    assert result.calibration.axes == images[1].calibration.axes
+    if coarse == sharp:  # with no size given, a pixel is measured in the bands' own, as ever
+        assert [(axis.edge, axis.step) for axis in result.calibration.axes[1:]] == [(0, 0.5)] * 2
+    else:
+        assert result.calibration.axes == images[1].calibration.axes
     np.testing.assert_array_equal(result.data, guided(bands, guide))
 
 

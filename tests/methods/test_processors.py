@@ -1,9 +1,9 @@
 import os
-import platform
 import subprocess
 import sys
 from pathlib import Path
 
+import llvmlite.binding as llvm
 import pytest
 
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+f16c"}
@@ -14,8 +14,8 @@ GENERIC = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     "settings", [AVX2, GENERIC, {"NUMBA_BOUNDSCHECK": "1"}], ids=["avx2", "generic", "bounds"]
 )
 def test_kernels_are_right_however_they_are_compiled(settings, tmp_path):
-    if settings is AVX2 and platform.machine() not in ("x86_64", "AMD64"):
-        pytest.skip("needs an x86 processor")
+    if settings is AVX2 and not llvm.get_host_cpu_features().get("avx512f"):
+        pytest.skip("only a processor with AVX-512 runs other code than this by default")
     tests = Path(__file__).parents[1]
     files = [
         tests / "methods" / "test_against_references.py",

@@ -120,7 +120,7 @@ def _describe(
         block, shape, found = blocks[row], shapes[row], table[row]
         if not found[SPAN]:
             continue
-        evenness, mean = _evenness(shape, corners)
+        evenness, mean = _evenness(shapes[row:], corners)
         (top, at_top), (bottom, at_bottom) = _extreme(shape, splat(1)), _extreme(shape, splat(-1))
         found[LEVEL] = block[0] + mean * found[SPAN]
         lit = 1 - at_bottom / _AREA
