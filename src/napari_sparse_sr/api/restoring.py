@@ -25,6 +25,9 @@ _WIDEST = 1.3  # a blur of this many pixels or more is undone on binned pixels
 _TILES, _TILE_SIDE = 16, 64  # of the sample whose spectrum is read
 _RINGED = 0.85  # an Airy pattern's middle frequencies fall as a Gaussian's this much narrower
 _DIM = 0.2  # photon noise of this share of an image's standard deviation gets its own denoiser
+# The spectrum's fall under which a scene is soft enough for the photons' denoiser, which would
+# smooth texture away; and that under which its highest frequencies are noise, and not stripes.
+_SOFT, _NOISY = 1.25, 3.0
 _CORRELATION_STEP = 0.15  # between the correlations that have a model of their own
 
 
@@ -97,8 +100,11 @@ class Models:
 
     def denoiser(self, channel: int) -> Model:
         """The model that removes a channel's noise, and does not enlarge."""
-        correlation = self._correlation(channel, self._request.optics[channel])
-        request, method, photons = self._request, DENOISER[0], self._is_dim(channel)
+        request, method, fall = self._request, DENOISER[0], self._sample.spectrum(channel).fall()
+        optics = request.optics[channel]
+        photons = request.whole_scale == 1 and fall < _SOFT and self._is_dim(channel)
+        noisy = fall < _NOISY
+        correlation = self._correlation(channel, optics) if noisy else optics.noise_correlation
         asked = request.options.method if request.whole_scale == 1 else None
         if asked == "anr-cascade":
             method = asked

@@ -156,6 +156,18 @@ class Spectrum:
         expected = [noise.at(level) / self._unit for level in self._levels.tolist()]
         return max(float(np.median(found / expected)), 1.0)
 
+    def fall(self) -> float:
+        """The power at 0.2 to 0.3 cycles a pixel over that at the highest frequencies.
+
+        It is near 1 where noise hides whatever fine structure the scene has.
+        """
+        if self._power is None:
+            return math.inf
+        taper, rings, members, *_ = self._bands
+        places = members[abs(rings / min(taper.shape) - 0.25) <= 0.05]
+        power = self._power[:, places[places >= 0]].mean(dtype=float)
+        return float(power / self._means[:, :2].mean(axis=0).max())
+
     def scan_correlation(self) -> tuple[float, float]:
         """How much more the noise of neighbours correlates down, or across, than the other way.
 
