@@ -1,6 +1,6 @@
 """Train on T91 with default parameters, and score by the papers' protocol.
 
-The trees also get the first 20 photos of CID22. Name parts to run only those: zhang, tree, cascade.
+The trees also get the first photos of CID22. Name parts to run only those: zhang, tree, cascade.
 Scores are kept in `results.json`.
 """
 
@@ -11,13 +11,13 @@ from protocol import PAPERS, keep, paper_scores, paper_set, peak_memory, table, 
 
 import napari_sparse_sr as sr
 
-PHOTOS = 20
+PHOTOS = {"anr-tree": 20, "anr-cascade": 52}
 
 
 def trained(method, scale=3, **parameters):
     images = list(paper_set("T91").values())
-    if method in ("anr-tree", "anr-cascade"):
-        images += list(paper_set("CID22").values())[:PHOTOS]
+    if method in PHOTOS:
+        images += list(paper_set("CID22").values())[: PHOTOS[method]]
     model, seconds = timed(sr.train, images, scale, method=method, optics=PAPERS, **parameters)
     print(
         f"{method} x{scale} {parameters or ''}: "

@@ -77,7 +77,7 @@ class CascadeParameters(TreeParameters):
     features: int = option(32, "Features that a regression reads.", choices=(16, 32))
     stages: int = option(5, "Regressions in sequence, each reading the one before.", 1, 8)
     blend: float = option(0.08, "How far below the nearest anchor others still count.", 0, 0.5)
-    steps: int = option(18_000, "Training batches; fewer are used on little data.", 1, 1_000_000)
+    steps: int = option(22_000, "Training batches; fewer are used on little data.", 1, 1_000_000)
 
 
 @dataclass(frozen=True)

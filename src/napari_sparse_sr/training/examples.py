@@ -15,7 +15,7 @@ from ..imaging.recording import Recorder, correlate, reading_share
 from ..imaging.resample import cut, interpolate, shrink
 
 _RESCALINGS = (0.9, 0.8, 0.7, 0.6, 0.5)
-_PLENTY = 12_000_000  # fine pixels that need no rescaled copies, which are sharper than life
+_PLENTY = 20_000_000  # fine pixels that need no rescaled copies, which are sharper than life
 
 
 @dataclass(frozen=True)

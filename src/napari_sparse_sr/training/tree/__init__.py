@@ -18,7 +18,7 @@ from .soap import Soap
 from .start import starting_arrays
 
 _SIZE, _CROPS, _PIECES = 32, 3, 2  # a step takes two pieces, each of three crops of 32x32 pixels
-_REUSE = 10  # times that a crop is taken, on average
+_REUSE = {16: 10, 32: 5}  # times that a crop is taken, by features: a larger model learns it sooner
 _PIXELS_A_STEP = 30  # of training images: more steps than that would learn them by heart
 _RATE, _DECAY, _WARM_UP = 0.01, 0.03, 40
 _FASTER = {"anchors": 2, "thresholds": 10}
@@ -55,7 +55,8 @@ def train(
     arrays = starting_arrays(factors, parameters, examples.denoise, seed, start)
     steps = min(parameters.steps, max(examples.pixels // _PIXELS_A_STEP, 100))
     crops, halo = steps * _PIECES * _CROPS, parameters.reach + parameters.stages + 1
-    pool = Pool(examples.augmented(), min(crops, crops // _REUSE + 500), _SIZE, halo, work)
+    count = min(crops, crops // _REUSE[parameters.features] + 500)
+    pool = Pool(examples.augmented(), count, _SIZE, halo, work)
     blending = round(steps * (1 - _BLENDED)) if parameters.blend else steps
     optimisers = {name: Soap(_as_matrices(name, array).shape) for name, array in arrays.items()}
     flux, rng = flux_direction(factors), np.random.default_rng([seed, 1])

@@ -11,7 +11,7 @@ from ...simd.arrays import round_up
 from ..examples import Examples
 
 _DRAWN = 64  # crops at once
-_MOST_VALUES = 100_000_000  # of detail, in float32
+_MOST_VALUES = 200_000_000  # of detail, in float32
 # Scores are in decibels, so a crop counts in proportion to this power of its error, not the first.
 _EMPHASIS = 0.7
 
