@@ -44,9 +44,9 @@ def keep_within_bounds(
         (*limits, number(least)),
         np.zeros((0, 0, 0), bool) if gaps is None else np.ascontiguousarray(gaps),
         radius,
-        np.empty(height, bool),
+        np.empty((2, height), bool),
         np.zeros((5, width + 2 * radius + 2), number),
-        np.empty((2, height, 2, width), number),
+        np.empty((2, 2, height, width), number),
     )
 
 
@@ -73,58 +73,76 @@ def _find_bounds(
 
 
 @step
-def _exceeds(phases: np.ndarray, width: int, rows: np.ndarray) -> bool:
+def _exceeds(phases: np.ndarray, bounds: np.ndarray, sign: float) -> bool:
+    """Whether a row passes its bounds. Here and below, `sign` is 1 for the lower ones, else -1."""
     found = np.int32(0)
-    for values in phases:
-        for x in range(width):
-            found |= np.int32((values[x] < peek(rows[0], x)) | (values[x] > peek(rows[1], x)))
+    for phase in range(len(phases)):
+        values = phases[phase]  # iterating would lose the layout, and with it the vectors
+        for x in range(len(bounds)):
+            found |= np.int32(sign * values[x] < sign * bounds[x])
     return found != 0
 
 
 @step
-def _clip(phases: np.ndarray, rows: np.ndarray, debts: np.ndarray) -> None:
-    """`debts` gets what clipping adds to each cell, and what it takes away."""
-    debts[:] = 0
-    added, taken = debts[0], debts[1]
-    for values in phases:
-        for x in range(len(added)):
-            raised = max(values[x], peek(rows[0], x))
-            added[x] += raised - values[x]
-            values[x] = raised
-        for x in range(len(added)):
-            lowered = min(values[x], peek(rows[1], x))
-            taken[x] += values[x] - lowered
-            values[x] = lowered
+def _clip(phases: np.ndarray, bounds: np.ndarray, sign: float, debts: np.ndarray) -> None:
+    """`debts` gets how far clipping moves each cell."""
+    for x in range(len(debts)):
+        debts[x] = 0
+    for phase in range(len(phases)):
+        values = phases[phase]
+        for x in range(len(debts)):
+            value, bound = sign * values[x], sign * bounds[x]
+            debts[x] += max(value, bound) - value
+            values[x] = sign * max(value, bound)
 
 
 @step
-def _room(value: float, rows: np.ndarray, x: int) -> tuple[float, float]:
-    """How far a pixel may go down, and up."""
-    span = max(peek(rows[2], x), abs(value))  # a distant bound offers no more than a near one
-    return min(value - peek(rows[0], x), span), min(peek(rows[1], x) - value, span)
+def _room(value: float, bound: float, sign: float, size: float) -> float:
+    """How far a pixel may go toward its bound. A distant bound offers no more than a near one."""
+    return min(sign * (value - bound), max(size, abs(value)))
+
+
+@step
+def _measure_room(
+    phases: np.ndarray, bounds: np.ndarray, sign: float, sizes: np.ndarray, room: np.ndarray
+) -> None:
+    for x in range(len(room)):
+        room[x] = 0
+    for phase in range(len(phases)):
+        values = phases[phase]
+        for x in range(len(room)):
+            room[x] += _room(values[x], bounds[x], sign, sizes[x])
 
 
 @step
 def _sum_around(
-    values: np.ndarray,
-    y: int,
-    side: int,
-    radius: int,
-    held: np.ndarray,
-    spare: np.ndarray,
-    out: np.ndarray,
+    values: np.ndarray, y: int, radius: int, held: np.ndarray, spare: np.ndarray, out: np.ndarray
 ) -> None:
     """The neighbourhood sums of row `y`, over the rows that are `held`, in one fixed order."""
-    width = values.shape[2]
-    spare[:] = 0
+    for x in range(len(spare)):
+        spare[x] = 0
     for other in range(max(y - radius, 0), min(y + radius + 1, len(values))):
         if not len(held) or held[other]:
-            for x in range(width):
-                poke(spare, radius + x, peek(spare, radius + x) + peek(values[other, side], x))
-    out[:width] = 0
-    for shift in range(2 * radius + 1):
-        for x in range(width):
+            row = values[other]
+            for x in range(len(out)):
+                poke(spare, radius + x, peek(spare, radius + x) + row[x])
+    for x in range(len(out)):
+        out[x] = spare[x]
+    for shift in range(1, 2 * radius + 1):
+        for x in range(len(out)):
             out[x] += peek(spare, x + shift)
+
+
+@step
+def _collect(
+    phases: np.ndarray, bounds: np.ndarray, sign: float, sizes: np.ndarray, shares: np.ndarray
+) -> None:
+    """Move a row's pixels toward their bounds, by those shares of their room."""
+    for phase in range(len(phases)):
+        values = phases[phase]
+        for x in range(len(shares)):
+            change = min(shares[x], np.float32(1)) * _room(values[x], bounds[x], sign, sizes[x])
+            values[x] = sign * max(sign * values[x] - change, sign * bounds[x])
 
 
 @step
@@ -136,56 +154,11 @@ def _is_near(clipped: np.ndarray, y: int, radius: int) -> bool:
 
 
 @step
-def _leave_out(gaps: np.ndarray, n: int, y: int, both: np.ndarray) -> None:
+def _leave_out(gaps: np.ndarray, n: int, y: int, row: np.ndarray) -> None:
     if len(gaps):
-        for x in range(gaps.shape[2]):
+        for x in range(len(row)):
             if gaps[n, y, x]:
-                both[0, x] = both[1, x] = 0
-
-
-@step
-def _measure_room(phases: np.ndarray, rows: np.ndarray, room: np.ndarray) -> None:
-    room[:] = 0
-    for values in phases:
-        for x in range(room.shape[1]):
-            down, up = _room(values[x], rows, x)
-            poke(room[0], x, peek(room[0], x) + down)
-            poke(room[1], x, peek(room[1], x) + up)
-
-
-@step
-def _to_rates(
-    debts: np.ndarray, room: np.ndarray, y: int, radius: int, every: np.ndarray, rows: np.ndarray
-) -> None:
-    """Turn a row's debts into shares of the room around them."""
-    for side in range(2):
-        owed, offered = debts[side], rows[4]
-        _sum_around(room, y, side, radius, every, rows[3], offered)
-        for x in range(len(owed)):
-            owed[x] = owed[x] / max(offered[x], owed[x]) if owed[x] > 0 else owed[x]
-
-
-@step
-def _collect(
-    phases: np.ndarray,
-    rates: np.ndarray,
-    y: int,
-    radius: int,
-    clipped: np.ndarray,
-    rows: np.ndarray,
-    shares: np.ndarray,
-) -> None:
-    """Move a row's pixels by their share of the debts around them. `shares` is workspace."""
-    for side in range(2):
-        _sum_around(rates, y, side, radius, clipped, rows[3], shares[side])
-    for values in phases:
-        for x in range(shares.shape[1]):
-            down, up = _room(values[x], rows, x)
-            change = (
-                min(peek(shares[1], x), np.float32(1)) * up
-                - min(peek(shares[0], x), np.float32(1)) * down
-            )
-            values[x] = min(max(values[x] + change, peek(rows[0], x)), peek(rows[1], x))
+                row[x] = 0
 
 
 @kernel
@@ -200,27 +173,34 @@ def _limit(
     rows: np.ndarray,
     ledger: np.ndarray,
 ) -> None:
-    """Rows that are not near a clipped one are only looked at."""
-    debts, room, (height, _, width) = ledger[0], ledger[1], ledger.shape[1:]
+    """Rows that are not near a clipped one are only looked at. Debts become shares of room."""
+    height, width = ledger.shape[2:]
+    sizes, spare, sums = rows[2], rows[3], rows[4, :width]
     for n in range(len(cells)):
         for task in (_CLIP, _MEASURE, _SHARE, _COLLECT):
             for y in range(height):
-                if task != _CLIP and not (
-                    clipped[y] if task == _SHARE else _is_near(clipped, y, radius)
-                ):
-                    continue
                 phases, first = cells[n, y], (n * planes.shape[1] + box.top + y) * planes.shape[2]
-                if task != _SHARE:
-                    _find_bounds(planes, first + box.left, width, limits, rows)
-                if task == _CLIP:
-                    clipped[y] = _exceeds(phases, width, rows)
-                    if clipped[y]:
-                        _clip(phases, rows, debts[y])
-                        _leave_out(gaps, n, y, debts[y])
-                elif task == _MEASURE:
-                    _measure_room(phases, rows, room[y])
-                    _leave_out(gaps, n, y, room[y])
-                elif task == _SHARE:
-                    _to_rates(debts[y], room, y, radius, clipped[:0], rows)
-                else:
-                    _collect(phases, debts, y, radius, clipped, rows, room[y])
+                known = task == _SHARE
+                for side in range(2):
+                    if task != _CLIP and not _is_near(clipped[side], y, radius * (task != _SHARE)):
+                        continue
+                    if not known:
+                        _find_bounds(planes, first + box.left, width, limits, rows)
+                    known, bounds, sign = True, rows[side, :width], np.float32(1 - 2 * side)
+                    debts, room = ledger[0, side], ledger[1, side]
+                    if task == _CLIP:
+                        clipped[side, y] = _exceeds(phases, bounds, sign)
+                        if clipped[side, y]:
+                            _clip(phases, bounds, sign, debts[y])
+                            _leave_out(gaps, n, y, debts[y])
+                    elif task == _MEASURE:
+                        _measure_room(phases, bounds, sign, sizes, room[y])
+                        _leave_out(gaps, n, y, room[y])
+                    elif task == _SHARE:
+                        _sum_around(room, y, radius, clipped[side, :0], spare, sums)
+                        owed = debts[y]
+                        for x in range(width):
+                            owed[x] = owed[x] / max(sums[x], owed[x]) if owed[x] > 0 else owed[x]
+                    else:
+                        _sum_around(debts, y, radius, clipped[side], spare, sums)
+                        _collect(phases, bounds, sign, sizes, sums)
