@@ -21,7 +21,7 @@ for scores, label, style in [
         axes.annotate(
             name,
             (speed[name], score),
-            {"FSRCNN": (0, -13), "anr-cascade": (0, -13)}.get(name, (0, 6)),
+            {"FSRCNN": (0, -13), "anr-cascade": (0, -13), "anr-tree": (0, -13)}.get(name, (0, 6)),
             textcoords="offset points",
             ha="center",
         )
