@@ -67,13 +67,6 @@ def _stride(width: float) -> int:
     return min(int(width / _WIDEST) + 1, 5)
 
 
-def blur_bounds(image: Image, axes: Axes) -> list[float]:
-    """For each channel, the widest blur that its spectrum allows; infinite if it cannot tell."""
-    sample = Sample(image, axes)
-    count = 1 if axes.channel is None else image.shape[axes.channel]
-    return [sample.blur_bound(channel) for channel in range(count)]
-
-
 class Models:
     """The built-in or fitted models that a request needs, for the given channels."""
 

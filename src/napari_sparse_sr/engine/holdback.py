@@ -14,7 +14,6 @@ from ..simd.jit import kernel, step
 from ..simd.vector import peek, poke
 
 RADIUS = 2  # of the neighbourhood whose detail is weighed against noise, in input pixels
-SMOOTHNESS_REACH = 3  # input pixels that `roughness_gains` reads on each side
 _CAUTION = 2.5  # a Wiener gain has 1, but the energy of so few pixels scatters
 _responses: "weakref.WeakKeyDictionary[Model, tuple[float, float]]" = weakref.WeakKeyDictionary()
 

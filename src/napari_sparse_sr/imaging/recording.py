@@ -6,6 +6,7 @@ import numpy as np
 
 from ..simd.jit import kernel
 from ..simd.vector import peek
+from .cells import Scale, as_factors
 from .diffraction import AIRY_REACH, airy
 from .optics import Optics
 from .resample import cubic, cut
@@ -19,8 +20,8 @@ class Recorder:
     With `axial`, rows are recorded as the optics record z, and columns are not blurred.
     """
 
-    def __init__(self, optics: Optics, scale: int | tuple[int, int], axial: bool = False) -> None:
-        self.factors = down, across = scale if isinstance(scale, tuple) else (scale, scale)
+    def __init__(self, optics: Optics, scale: Scale, axial: bool = False) -> None:
+        self.factors = down, across = as_factors(scale)
         if axial:
             blur = _gaussian(optics.axial_sigma * down)[None], np.ones((1, 1))
             samplings = optics.axial_sampling or optics.sampling, "area"

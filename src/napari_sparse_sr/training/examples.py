@@ -88,11 +88,6 @@ class Examples:
         """How many recorded pixels the planes hold."""
         return int(self._areas[-1]) // math.prod(self.factors)
 
-    @property
-    def noiseless(self) -> bool:
-        """Whether no noise enters training."""
-        return not self.denoise
-
     @cached_property
     def _recorders(self) -> list[Recorder]:
         return [Recorder(one, self.scale, self.axial) for one in self.optics]
