@@ -49,7 +49,7 @@ def training_planes(images):
 
 def tree(planes, method, scale, start=None, **sizes):
     """A tree, which at scale 1 removes noise."""
-    parameters, optics = METHODS[method].configure(sizes), OPTICS[:1] if scale == 1 else OPTICS
+    parameters, optics = METHODS[method].parameters.of(sizes), OPTICS[:1] if scale == 1 else OPTICS
     examples = Examples(
         planes, scale, optics, 0, scale == 1, noise_range=(0.01, 1), clean_share=0.05
     )
@@ -71,7 +71,7 @@ def thinned(model):
 def models(images, name):
     if name == "denoiser":
         yield tree(training_planes(images), *DENOISER, **DENOISER_SIZE)
-    elif METHODS[name].module == "tree":
+    elif METHODS[name].parameters.module == "tree":
         planes = training_planes(images)
         yield (first := tree(planes, name, 3))
         steps = int(first.parameters.steps * FURTHER_STEPS)

@@ -48,6 +48,15 @@ def test_version_1_files_give_their_stored_output(method):
     assert np.quantile(np.abs(result - stored[method]), 0.99) < 0.01
 
 
+@pytest.mark.parametrize("name", ["anr-tree", "anr-cascade"])
+def test_a_version_1_tree_gives_the_same_bits_in_any_tiles(name):
+    model, image = sr.load(STORED / f"{name}.srdict"), texture(2, 70, 61)
+    image[:, 40:, 30:] = 90
+    whole = sr.upscale(image, model=model, noise=2)
+    np.testing.assert_array_equal(sr.upscale(image, model=model, noise=2, tile=16), whole)
+    assert (whole[:, -8:, -8:] == 90).all()
+
+
 def test_a_version_1_file_saved_again_gives_the_same_result(method, tmp_path):
     model = sr.load(STORED / f"{method}.srdict")
     model.save(tmp_path / "again.srdict")

@@ -173,7 +173,7 @@ def train_depth(
 ) -> StoredModel:
     """One model from all the channels of several stacks."""
     method, first, stacks = check_depth_method(options.method), instruments[0], []
-    find_method(method).configure(dict(parameters))
+    find_method(method).parameters.of(dict(parameters))
     if not all(one.is_sharp for one in instruments):
         raise ValueError("A model for z undoes no lateral blur. Give only axial_sigma in optics.")
     stated = None
@@ -211,7 +211,9 @@ def _order(
     if planes and min(min(plane.fine.shape) for plane in planes) >= 6 * factor:
         planes, held = hold_out(planes, factor, fewest=0)
     steps = np.clip(valid_pixels(planes) / _PIXELS_A_STEP, *_STEPS) * on_demand.EFFORT
-    chosen = find_method(method).configure({**_PARAMETERS, "steps": math.ceil(steps), **parameters})
+    chosen = find_method(method).parameters.of(
+        {**_PARAMETERS, "steps": math.ceil(steps), **parameters}
+    )
     noises = [noise for _, noise in examples]
     return lateral.DepthOrder(planes, noises, factor, optics, method, chosen, seed), held
 

@@ -40,7 +40,7 @@ def depth_method(request: Request) -> str:
 
 def check_depth_method(method: str | None) -> str:
     """A method that can enlarge z."""
-    if find_method(method := method or DEFAULT_METHOD).module != "tree":
+    if find_method(method := method or DEFAULT_METHOD).parameters.module != "tree":
         raise ValueError(f"{method} cannot enlarge z. Use anr-tree or anr-cascade.")
     return method
 

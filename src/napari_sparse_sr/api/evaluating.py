@@ -102,7 +102,7 @@ def evaluate(
     given = {"axes": axes, "rgb": rgb, "channel_axis": channel_axis, "nodata": nodata}
     reading = Options.of(None, given)
     running = Options.of(None, {"model": chosen, "noise": noise, "denoise": denoise})
-    if references is not None and isinstance(chosen.scale, tuple):
+    if references is not None and chosen.is_axial:
         raise ValueError("A model for z is scored on the stacks' own planes. Leave out references.")
     if references is None:
         sources, truths = read_sources(images, reading), None
@@ -178,7 +178,7 @@ def score_cases(cases: Iterable[Case], options: Options, work: Work) -> list[Sco
     assert isinstance(model, Model)
 
     def job(low: np.ndarray) -> Job:
-        if isinstance(model.scale, tuple):
+        if model.is_axial:
             return section_job(low, model, options)
         return make_job(low, options, work)
 

@@ -86,7 +86,7 @@ class Request:
     def depth_model(self) -> StoredModel | None:
         """The model that the user gave, if it is one for z."""
         given = self._given_model
-        return given if given and isinstance(given.scale, tuple) else None
+        return given if given and given.is_axial else None
 
     @cached_property
     def optics(self) -> tuple[Optics, ...]:

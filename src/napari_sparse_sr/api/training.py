@@ -134,7 +134,7 @@ def train(
     start = checks.check_model(scale, method, None) if adapt else None
     if start is not None and parameters:
         raise ValueError("An adapted model keeps the built-in one's parameters. Leave them out.")
-    settings = find_method(method).configure(asdict(start.parameters) if start else parameters)
+    settings = find_method(method).parameters.of(asdict(start.parameters) if start else parameters)
     if start is not None and hasattr(settings, "steps"):
         settings = replace(settings, steps=_ADAPTING_STEPS)
     papers = all(one.is_papers_setting for one in instruments)

@@ -1,4 +1,4 @@
-"""Rectangles of input pixels, and their flips and turns."""
+"""Rectangles of input pixels, and the flips and turns of planes."""
 
 from typing import NamedTuple
 
@@ -50,15 +50,6 @@ class Box(NamedTuple):
             self.bottom - outer.top,
             self.right - outer.left,
         )
-
-    def turned(self, turn: int, shape: tuple[int, ...]) -> "Box":
-        """Where this box of an array of that shape lies once the array is `turned`."""
-        top, left, bottom, right = self
-        if turn & 1:
-            top, bottom = shape[-2] - bottom, shape[-2] - top
-        if turn & 2:
-            left, right = shape[-1] - right, shape[-1] - left
-        return Box(left, top, right, bottom) if turn & 4 else Box(top, left, bottom, right)
 
 
 def turned(array: np.ndarray, turn: int) -> np.ndarray:

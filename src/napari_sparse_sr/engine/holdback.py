@@ -32,9 +32,7 @@ def roughness_gains(planes: np.ndarray, box: Box, model: Model) -> np.ndarray:
     """
     gains = np.empty((len(planes), *box.shape), np.float32)
     rows = np.empty((3, 3, box.shape[1] + 4), np.float32)
-    kind = (
-        _COLUMNS if isinstance(model.scale, tuple) else _PLANES if model.removes_noise else _HILLS
-    )
+    kind = _COLUMNS if model.is_axial else _PLANES if model.removes_noise else _HILLS
     settings = tuple(map(np.float32, kind))
     _roughness_gains(planes, box, settings, rows, gains)
     return gains

@@ -15,7 +15,7 @@ from safetensors.numpy import save
 
 from ..imaging.cells import as_factors
 from ..imaging.optics import Optics
-from ..methods import VERSION_ONE_TREE, find_method
+from ..methods import find_method
 from ..methods.model import AXIAL_SCALES, SCALES, Model, Report, Score, checksum
 from .atomic import replacing
 
@@ -138,18 +138,19 @@ def _check_format(metadata: dict[str, str], path: Path) -> None:
 
 
 def _build(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredModel:
-    method, scale = find_method(description["method"]), description["scale"]
-    contrast = float(description["contrast"])
-    allowed = SCALES
-    if isinstance(scale, list) and len(scale) == 2 and method.module == "tree":
+    kind, scale = find_method(description["method"]).parameters, description["scale"]
+    contrast, allowed = float(description["contrast"]), SCALES
+    if kind.module == "tree" and isinstance(scale, list) and len(scale) == 2:
         scale, allowed = tuple(scale), AXIAL_SCALES
-    if "turns" in description["parameters"] and method.module == "tree" and allowed is SCALES:
-        method = VERSION_ONE_TREE
+    elif kind.module == "tree" and "turns" in description["parameters"]:
+        from ..methods.version_one import VersionOneParameters
+
+        kind = VersionOneParameters
     whole = all(type(factor) is int and factor in allowed for factor in as_factors(scale))
     if not whole or not 0 < contrast < math.inf:
         raise ValueError("its scale or contrast is impossible")
-    parameters = method.configure(description["parameters"])
-    method.implementation.check(arrays, scale, parameters)
+    parameters = kind.of(description["parameters"])
+    parameters.implementation.check(arrays, scale, parameters)
     report = description["report"] and Report.of(
         [Score(**one) for one in description["report"]["images"]]
     )

@@ -11,7 +11,6 @@ from ..simd.linalg import peak
 from ..simd.vector import fma, load, magnitude, peek, poke, splat, store, total
 
 CHUNK = 3 * LANES  # patch values that `add_patch` finds at once
-FINER = np.float32(2**-8)
 _QUAD = 4  # features that it takes at once
 _TINY = np.float32(1e-34)  # LIMIT over it is still finite
 
@@ -68,19 +67,14 @@ def _pack(regressors: np.ndarray, tables: Tables) -> None:
 
 @step
 def round_features(features: np.ndarray, steps: np.ndarray, factors: np.ndarray) -> Any:
-    """Write features times their rows' steps as integers, and return the unit of their products.
-
-    If `factors` is twice as long, its second half gets what rounding left, in a `FINER` unit.
-    """
+    """Write features times their rows' steps as integers, and return the unit of their products."""
     sizes = splat(0)
     for at in range(0, len(features), LANES):
         sizes = sizes + magnitude(load(features, at) * load(steps, at))
     size = max(total(sizes), _TINY)
     gain = splat(np.float32(LIMIT) / size)
     for at in range(0, len(features), LANES):
-        left = store_rounded(factors, at, load(features, at) * load(steps, at) * gain)
-        if len(factors) > len(features):
-            store_rounded(factors, len(features) + at, left * splat(1 / FINER))
+        store_rounded(factors, at, load(features, at) * load(steps, at) * gain)
     return size * np.float32(1 / LIMIT**2)
 
 

@@ -20,15 +20,14 @@ class Differences(NamedTuple):
 
     steps: np.ndarray  # (n * h + 1, w, 2), across and down; a group of pixels may overrun a row
     height: int
-    context: np.ndarray  # (n, h * scale, w * scale): the detail that earlier stages found
 
     @classmethod
-    def of(cls, planes: np.ndarray, context: np.ndarray | None = None) -> "Differences":
-        """Of planes (n, h, w), and of the detail found so far if there is any."""
+    def of(cls, planes: np.ndarray) -> "Differences":
+        """The differences of planes (n, h, w)."""
         count, height, width = planes.shape
         steps = np.zeros((count * height + 1, width, 2), np.float32)
         _steps(planes, steps)
-        return cls(steps, height, np.zeros((0, 0, 0), np.float32) if context is None else context)
+        return cls(steps, height)
 
 
 @kernel
@@ -46,30 +45,22 @@ class Taps(NamedTuple):
     """Filters laid out for `project_row`."""
 
     on_steps: np.ndarray  # (taps, 3): row, column and direction, from the pixel
-    on_context: np.ndarray  # (taps, 2): fine row and column, from the pixel's corner
-    matrix: np.ndarray  # (all taps, features), padded
+    matrix: np.ndarray  # (taps, features), padded
 
     @classmethod
-    def of(cls, filters: np.ndarray, context: np.ndarray | None = None, scale: int = 1) -> "Taps":
-        """From square `filters` (side, side, features) on input pixels, each summing to zero.
-
-        `context` adds square filters on the fine pixels of the detail found so far.
-        """
+    def of(cls, filters: np.ndarray) -> "Taps":
+        """From square `filters` (side, side, features) on input pixels, each summing to zero."""
         reach, count = len(filters) // 2, filters.shape[2]
-        context = np.zeros((0, 0, count)) if context is None else context
         # A pixel is the centre plus the steps down the middle column and then along its row.
         across = _on_steps(filters.swapaxes(0, 1)).swapaxes(0, 1)
         down = _on_steps(filters.sum(axis=1))
         places = [(y - reach, x - reach, 0) for y, x in np.ndindex(across.shape[:2])]
         places += [(y - reach, 0, 1) for y in range(len(down))]
-        fine = np.indices(context.shape[:2]).reshape(2, -1).T - (len(context) - scale) // 2
-        rows = np.concatenate([across.reshape(-1, count), down, context.reshape(-1, count)])
-        return cls(np.array(places), fine, padded(rows, LANES))
+        return cls(np.array(places), padded(np.vstack([across.reshape(-1, count), down]), LANES))
 
-    def laid_on(self, differences: Differences) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The taps as flat offsets into the differences and their context, and their matrix."""
-        steps = self.on_steps @ (2 * differences.steps.shape[1], 2, 1)
-        return steps, self.on_context @ (differences.context.shape[2], 1), self.matrix
+    def laid_on(self, differences: Differences) -> tuple[np.ndarray, np.ndarray]:
+        """The taps as flat offsets into the differences, and their matrix."""
+        return self.on_steps @ (2 * differences.steps.shape[1], 2, 1), self.matrix
 
 
 def _on_steps(weights: np.ndarray) -> np.ndarray:
@@ -82,17 +73,12 @@ def _on_steps(weights: np.ndarray) -> np.ndarray:
 @step
 def project_row(
     differences: Differences, anchors: Box, row: int, taps: tuple, out: np.ndarray
-) -> int:
-    """The features of a row of `anchors`, counted through all planes, for whole groups of pixels.
-
-    Returns the first pixel's flat index.
-    """
-    on_steps, on_context, matrix = taps
+) -> None:
+    """The features of a row of `anchors`, counted through all planes, in whole groups of pixels."""
+    on_steps, matrix = taps
     (n, y), left = divmod(row, anchors.bottom - anchors.top), anchors.left
     columns, width = differences.steps.shape[1], matrix.shape[1]
-    scale = differences.context.shape[2] // columns
     first = (n * differences.height + anchors.top + y) * columns + left
-    corner = ((first - left) * scale + left) * scale
     for x in range(0, anchors.right - left, GROUP):
         for column in range(0, width, LANES):
             sums, at = empty_block(), column
@@ -101,13 +87,7 @@ def project_row(
                     sums, differences.steps, 2 * (first + x) + offset, 2, load(matrix, at)
                 )
                 at += width
-            for offset in on_context:
-                sums = add_to_block(
-                    sums, differences.context, corner + x * scale + offset, scale, load(matrix, at)
-                )
-                at += width
             store_block(sums, out, x * width + column, width)
-    return first
 
 
 def project(differences: Differences, taps: Taps, anchors: Box) -> np.ndarray:

@@ -1,13 +1,14 @@
 """What a method must provide, and the helpers for declaring its parameters."""
 
+import importlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, cast
 
 import numpy as np
 
-from ..core.box import Box, turned
+from ..core.box import Box
 from ..core.work import Work
 
 Arrays = Mapping[str, np.ndarray]
@@ -22,13 +23,6 @@ class Window(NamedTuple):
     plane: Box  # the whole plane, in the window's coordinates
     work: Work
 
-    def turned(self, turn: int) -> "Window":
-        """The window in one of its 8 flips and turns."""
-        planes = turned(self.planes, turn).copy()
-        precision = None if self.precision is None else turned(self.precision, turn).copy()
-        wanted, plane = (box.turned(turn, self.planes.shape) for box in (self.wanted, self.plane))
-        return Window(planes, precision, wanted, plane, self.work)
-
 
 class Enlarger(NamedTuple):
     """A model made ready to run."""
@@ -38,6 +32,7 @@ class Enlarger(NamedTuple):
     halo: int  # input pixels read beyond the wanted ones
     tile: int  # a side that keeps one tile's time and memory small
     knows_noise: bool = False  # if not, the engine holds back its detail on noisy input
+    denoises: bool = False  # whether removing noise is what it was trained for
 
 
 class Implementation(Protocol):
@@ -63,6 +58,23 @@ def option(default: Any, text: str, low: float = 0, high: float = 0, choices: tu
 @dataclass(frozen=True)
 class Parameters:
     """Base of the methods' parameters, which checks each against its limits."""
+
+    module: ClassVar[str]  # of `methods`, which runs a model with these parameters
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """The parameters from names and values, with a message for a name that is unknown."""
+        known = [item.name for item in fields(cls)]
+        if unknown := sorted(set(values) - set(known)):
+            raise ValueError(
+                f"This method has no parameter {unknown[0]!r}. It has {', '.join(known)}."
+            )
+        return cls(**values)
+
+    @property
+    def implementation(self) -> Implementation:
+        """The module that runs the model. It is imported when it is first used."""
+        return cast(Implementation, importlib.import_module(f".{self.module}", __package__))
 
     def __post_init__(self) -> None:
         for item in fields(self):

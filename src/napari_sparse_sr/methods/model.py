@@ -12,7 +12,7 @@ import numpy as np
 from ..imaging.cells import as_factors
 from ..imaging.optics import Optics
 from ..imaging.recording import Recorder
-from . import VERSION_ONE_TREE, Method, find_method
+from . import find_method
 from .base import Enlarger
 
 SCALES = range(1, 9)
@@ -105,24 +105,27 @@ class Model:
     @property
     def removes_noise(self) -> bool:
         """Whether it learned to take noise away, as a model that undoes a blur must."""
-        linear = self._method.module != "tree" and not self.optics.is_sharp
-        return self.enlarger.knows_noise or linear
+        return self.enlarger.knows_noise or (self.parameters.module != "tree" and self.undoes_blur)
+
+    @property
+    def is_axial(self) -> bool:
+        """Whether it enlarges z, as the rows of a section."""
+        return isinstance(self.scale, tuple)
+
+    @property
+    def undoes_blur(self) -> bool:
+        """Whether it was trained for a blur along the axes that it enlarges."""
+        return bool(self.optics.axial_sigma) if self.is_axial else not self.optics.is_sharp
 
     @property
     def is_restoration(self) -> bool:
-        """Whether removing noise is what it was trained for. Every version 1 tree can, unasked."""
-        asked = self.removes_noise and self._method is not VERSION_ONE_TREE
-        return asked or not self.optics.is_sharp
+        """Whether it was trained in order to undo a blur or to remove noise."""
+        return self.undoes_blur or (self.enlarger.denoises and not self.is_axial)
 
     @cached_property
     def recorder(self) -> Recorder:
         """How the input that it learned from was recorded."""
-        return Recorder(self.optics, self.scale, axial=isinstance(self.scale, tuple))
-
-    @property
-    def _method(self) -> Method:
-        old = isinstance(self.parameters, VERSION_ONE_TREE.parameters)
-        return VERSION_ONE_TREE if old else find_method(self.method)
+        return Recorder(self.optics, self.scale, axial=self.is_axial)
 
     def describe(self) -> dict[str, Any]:
         """Everything but the arrays, as plain data."""
@@ -143,7 +146,7 @@ class Model:
     @cached_property
     def enlarger(self) -> Enlarger:
         """The model laid out for running."""
-        return self._method.implementation.prepare(self.arrays, self.scale, self.parameters)
+        return self.parameters.implementation.prepare(self.arrays, self.scale, self.parameters)
 
     def atoms(self) -> np.ndarray:
         """Pictures of what was learned.
@@ -153,7 +156,7 @@ class Model:
         numpy.ndarray
             Fine patches, shape (count, side, side).
         """
-        return self._method.implementation.atoms(self.arrays, self.scale, self.parameters)
+        return self.parameters.implementation.atoms(self.arrays, self.scale, self.parameters)
 
     def as_method(self, name: str) -> Self:
         """This dictionary run by another method: `omp` and `anr` share theirs."""
@@ -167,7 +170,7 @@ class Model:
             )
         names = {item.name for item in fields(other.parameters)}
         shared = {key: value for key, value in asdict(self.parameters).items() if key in names}
-        return replace(self, method=name, parameters=other.configure(shared), report=None)
+        return replace(self, method=name, parameters=other.parameters.of(shared), report=None)
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}

@@ -11,6 +11,8 @@ _CODES = 0, 8, 12, 16, 24, 32
 class OmpParameters(Parameters):
     """Zhang and Xie's sparse dictionary, with the paper's sizes."""
 
+    module = "omp"
+
     atoms: int = option(1000, "Atoms in the dictionary.", 8, 4096)
     patches: int = option(130_000, "Training patches.", 100, 2_000_000)
     patch_size: int = option(3, "A patch's side, in input pixels.", choices=(3, 5))
@@ -23,6 +25,8 @@ class OmpParameters(Parameters):
 class AnrParameters(OmpParameters):
     """The same dictionary, with a regression for each atom."""
 
+    module = "anr"
+
     neighbours: int = option(20, "Atoms in each regression; all of them gives Eq. 11.", 1, 4096)
     ridge: float = option(0.01, "The regression's penalty (lambda).", 1e-6, 100)
 
@@ -30,6 +34,8 @@ class AnrParameters(OmpParameters):
 @dataclass(frozen=True)
 class GcscParameters(Parameters):
     """Lu et al.'s geometry-constrained sparse coding, with the paper's sizes and weights."""
+
+    module = "gcsc"
 
     atoms: int = option(1024, "Atoms in the dictionary.", 8, 2048)
     patches: int = option(50_000, "Training patches.", 100, 500_000)
@@ -51,6 +57,8 @@ class GcscParameters(Parameters):
 @dataclass(frozen=True)
 class TreeParameters(Parameters):
     """A few stages of anchored regression, in which each pixel takes its nearest anchor."""
+
+    module = "tree"
 
     roots: int = option(8, "Anchors in a stage; each stands for eight, by symmetry.", 1, 256)
     features: int = option(16, "Features that a regression reads.", choices=(16, 32))
@@ -78,14 +86,3 @@ class CascadeParameters(TreeParameters):
     stages: int = option(5, "Regressions in sequence, each reading the one before.", 1, 8)
     blend: float = option(0.08, "How far below the nearest anchor others still count.", 0, 0.5)
     steps: int = option(22_000, "Training batches; fewer are used on little data.", 1, 1_000_000)
-
-
-@dataclass(frozen=True)
-class VersionOneTreeParameters(Parameters):
-    """The trees in model files of version 1, which still run but are no longer trained."""
-
-    roots: int = option(16, "Root anchors, each with 16 children.", 1, 256)
-    features: int = option(16, "Features that a regression reads.", choices=(16, 24, 32))
-    stages: int = option(2, "Trees in sequence, each reading the result so far.", 1, 8)
-    turns: int = option(1, "Flips and turns that each stage averages.", choices=(1, 2, 4, 8))
-    steps: int = option(400, "Training batches a stage.", 1, 100_000)

@@ -80,7 +80,8 @@ def prepare(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> Enlarge
 
     # A tile takes about as long whatever the model's size.
     tile = 512 if parameters.features * parameters.stages <= 64 else 256
-    return Enlarger(detail, parameters.reach + len(layers), tile * 4 // max(*factors, 4), denoise)
+    halo, side = parameters.reach + len(layers), tile * 4 // max(*factors, 4)
+    return Enlarger(detail, halo, side, knows_noise=denoise, denoises=denoise)
 
 
 def atoms(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> np.ndarray:

@@ -45,15 +45,14 @@ def word(first: float, second: float) -> Any:
 
 @primitive
 def store_rounded(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write a vector, rounded, into an int16 array from a flat index on. Returns what is left."""
+    """Write a vector, rounded, into an int16 array from a flat index on."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        integers, floats = rounded(builder, values[2])
-        shorts = builder.trunc(integers, ir.VectorType(_SHORT, LANES))
+        shorts = builder.trunc(rounded(builder, values[2])[0], ir.VectorType(_SHORT, LANES))
         builder.store(shorts, address_of(context, builder, array, values[:2], LANES), 2)
-        return builder.fsub(values[2], floats)
+        return context.get_dummy_value()
 
-    return VECTOR(array, types.intp, VECTOR), emit
+    return types.void(array, types.intp, VECTOR), emit
 
 
 @primitive
