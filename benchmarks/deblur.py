@@ -17,8 +17,11 @@ from skimage import restoration
 from skimage.registration import phase_cross_correlation
 
 import napari_sparse_sr as sr
+from napari_sparse_sr.core.axes import Axes
+from napari_sparse_sr.imaging.bicubic import bicubic
 from napari_sparse_sr.imaging.recording import Recorder
-from napari_sparse_sr.imaging.resample import bicubic
+from napari_sparse_sr.measure.survey import Survey
+from napari_sparse_sr.tasks.deblur.plan import blur_bound
 
 KINDS = ("aerial", "fluorescence", "histology", "satellite", "sem")
 BLURS = (0.6, 1.0, 1.5)
@@ -206,15 +209,10 @@ def spots():
 
 def guard():
     """How many of the test images refuse a blur that is stated too wide."""
-    from napari_sparse_sr.api.inputs import as_image
-    from napari_sparse_sr.api.options import Options
-    from napari_sparse_sr.api.restoring import Sample
-
     images, shares, rows = test_images(), (1, 1.25, 1.5, 2, 3), []
     for sigma in BLURS:
-        lows = [as_image(recorded(truth, sigma), Options()) for truth in images]
-        samples = [Sample(low, low.axes) for low in lows]
-        counts = [sum(s.blur_bound(0, sigma * k) < sigma * k for s in samples) for k in shares]
+        surveys = [Survey(recorded(truth, sigma), Axes(0, 1), None) for truth in images]
+        counts = [sum(blur_bound(s, 0, sigma * k) < sigma * k for s in surveys) for k in shares]
         rows.append((sigma, *counts))
     table((f"Refused of {len(images)}; true blur", *(f"Stated x{k}" for k in shares)), *rows)
 

@@ -19,11 +19,11 @@ from protocol import DATA, fastest, table, timed
 from scipy import ndimage, optimize
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.api.options import Options
 from napari_sparse_sr.api.planning import make_job
 from napari_sparse_sr.core.work import Work
+from napari_sparse_sr.imaging.bicubic import bicubic
 from napari_sparse_sr.imaging.recording import Recorder
-from napari_sparse_sr.imaging.resample import bicubic
+from napari_sparse_sr.tasks.options import Options
 
 BLUR, BORDER = 0.4, 8
 SCENES = {

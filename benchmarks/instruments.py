@@ -13,9 +13,9 @@ from protocol import cropped, planes, stretched, table
 from spots import spot_tables
 
 import napari_sparse_sr as sr
+from napari_sparse_sr.imaging.bicubic import bicubic
 from napari_sparse_sr.imaging.metrics import psnr
 from napari_sparse_sr.imaging.recording import Recorder
-from napari_sparse_sr.imaging.resample import bicubic
 from napari_sparse_sr.methods import METHODS
 
 KINDS = ("fluorescence", "sem", "aerial", "satellite")

@@ -19,8 +19,8 @@ from scipy import ndimage
 from scipy.interpolate import CubicSpline
 
 import napari_sparse_sr as sr
+from napari_sparse_sr.imaging.bicubic import bicubic
 from napari_sparse_sr.imaging.metrics import psnr
-from napari_sparse_sr.imaging.resample import bicubic
 
 VOLUMES = DATA / "volumes"
 TRUTHS = {"FIB-SEM": "iso_fibsem_medulla/sample1.tif", "Bone": "iso_microct_bone/bone.tif"}

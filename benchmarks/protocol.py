@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.engine.windows import grey_planes
+from napari_sparse_sr.imaging.bicubic import bicubic
 from napari_sparse_sr.imaging.metrics import psnr, ssim
+from napari_sparse_sr.imaging.planes import grey_planes
 from napari_sparse_sr.imaging.recording import Recorder
-from napari_sparse_sr.imaging.resample import bicubic
 from napari_sparse_sr.io.images import list_images
 
 ROOT = Path(__file__).parent.parent
-DATA = Path(os.environ.get("SPARSE_SR_DATA", ROOT.parent / "shared" / "data"))
+DATA = Path(os.environ["SPARSE_SR_DATA"])
 PAPERS = sr.Optics(sampling="bicubic")
 RESULTS = ROOT / "benchmarks" / "results.json"
 

@@ -18,7 +18,7 @@ from protocol import ROOT, fastest, paper_set, scene, table, timed
 
 import napari_sparse_sr as sr
 from napari_sparse_sr.core.work import Work, serial_blas
-from napari_sparse_sr.imaging.resample import bicubic
+from napari_sparse_sr.imaging.bicubic import bicubic
 from napari_sparse_sr.io.model_file import built_in
 from napari_sparse_sr.methods import anr, gcsc, omp
 from napari_sparse_sr.sparse.codes import Dictionary, unit_rows

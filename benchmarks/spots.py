@@ -6,7 +6,7 @@ import numpy as np
 from protocol import table
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.imaging.resample import bicubic
+from napari_sparse_sr.imaging.bicubic import bicubic
 
 RATIOS = (2, 3, 5, 10, 20, 50)  # of a spot's peak to the noise's standard deviation
 WIDTHS = (0.5, 1.0, 1.5, 2.0)  # a spot's sigma, in input pixels

@@ -22,7 +22,7 @@ from napari_sparse_sr.plugin.panel.blur_form import BlurForm
 from napari_sparse_sr.plugin.reader import image_layers
 
 ROOT = Path(__file__).parent.parent
-DATA = Path(os.environ.get("SPARSE_SR_DATA", ROOT.parent / "shared" / "data"))
+DATA = Path(os.environ["SPARSE_SR_DATA"])
 CHROMOSOMES = DATA / "volumes" / "aniso_chromosomes" / "chromosomes.tif"
 
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.api.options import Options
 from napari_sparse_sr.api.sources import read_sources
 from napari_sparse_sr.core.work import Work, serial_blas
 from napari_sparse_sr.io.images import list_images
 from napari_sparse_sr.io.model_file import BUILT_IN_SCALES, DENOISER, built_in_path
 from napari_sparse_sr.methods import METHODS
+from napari_sparse_sr.tasks.options import Options
 from napari_sparse_sr.training import fit
 from napari_sparse_sr.training.examples import Examples
 from napari_sparse_sr.training.generated import generated_planes

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from napari_sparse_sr.methods import METHODS
+from napari_sparse_sr.training import on_demand
 
 
 def _provide_display():
@@ -46,11 +47,10 @@ def viewer(qapp):
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real data."""
-    default = Path(__file__).parents[2] / "shared" / "data"
-    folder = Path(os.environ.get("SPARSE_SR_DATA", default))
-    if not folder.is_dir():
+    folder = os.environ.get("SPARSE_SR_DATA")
+    if not folder or not Path(folder).is_dir():
         pytest.skip("needs SPARSE_SR_DATA")
-    return folder
+    return Path(folder)
 
 
 @pytest.fixture(params=METHODS)
@@ -80,3 +80,18 @@ def pytest_collection_modifyitems(items):
     for count, item in enumerate(slow):
         items.remove(item)
         items.insert(count * len(items) // 5, item)
+
+
+@pytest.fixture
+def fits(monkeypatch, tmp_path):
+    """An empty cache, and the list of the fits that are made, which learn nothing."""
+    made = []
+
+    def fit(fitting, work):
+        work.report(0.5, "Fitting")
+        made.append(fitting)
+        return fitting.start.arrays
+
+    monkeypatch.setenv("SPARSE_SR_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(on_demand.Fitting, "fit", fit)
+    return made

@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import correlate1d
 from sklearn.linear_model import Lasso, orthogonal_mp
 
-from napari_sparse_sr.imaging.resample import bicubic
+from napari_sparse_sr.imaging.bicubic import bicubic
 from napari_sparse_sr.kernels.patches import banded
 from napari_sparse_sr.kernels.tables import Tables
 from napari_sparse_sr.methods.omp import low_atoms

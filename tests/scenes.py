@@ -3,10 +3,13 @@
 from functools import cache
 
 import numpy as np
+from scipy import special
 from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import napari_sparse_sr as sr
+from napari_sparse_sr.imaging.recording import Recorder
+from napari_sparse_sr.training.generated import generated_planes
 
 SMALL = {
     "anr-tree": {"roots": 4, "steps": 60},
@@ -53,3 +56,34 @@ def gain(result, baseline, truth):
 def small_model(method, scale=3, **changes):
     papers = sr.Optics(sampling="bicubic")
     return sr.train([camera()], scale, method=method, optics=papers, **SMALL[method] | changes)
+
+
+def beads(sigma, count=30, shape=(200, 200), depth=0.0, seed=0):
+    """Gaussian beads averaged over each pixel, and taken at points along z, with photon noise."""
+    rng, image = np.random.default_rng(seed), np.full(shape, 100.0)
+    for *z, y, x in rng.uniform(0, shape, (count, len(shape))):
+        down, across = (
+            np.diff(special.ndtr((np.arange(length + 1) - 0.5 - at) / sigma))
+            for length, at in zip(shape[-2:], (y, x), strict=True)
+        )
+        spot = np.outer(down, across) * 2 * np.pi * sigma**2 * rng.uniform(500, 1500)
+        if z:
+            spot = spot * np.exp(-0.5 * ((np.arange(shape[0]) - z[0]) / depth) ** 2)[:, None, None]
+        image += spot
+    return rng.poisson(image).astype(float)
+
+
+@cache
+def dead_leaves():
+    """Overlapping shapes of all sizes, 512 pixels a side."""
+    planes = [plane.fine for plane in generated_planes(10, seed=7)[::2]]
+    return 40 * np.block([planes[:2], planes[2:4]]).astype(float)
+
+
+SHAPES = 300 + 40 * generated_planes(1, seed=9)[0].fine
+
+
+def blurred(sigma, scale=2, noise=1.0):
+    """`SHAPES` as an instrument records them."""
+    low = Recorder(sr.Optics(sigma), scale)(SHAPES)
+    return np.float32(np.random.default_rng(0).normal(low, noise))

@@ -10,11 +10,11 @@ from scipy import ndimage, signal
 from skimage.feature import peak_local_max
 
 import napari_sparse_sr as sr
+from napari_sparse_sr.imaging.bicubic import bicubic
 from napari_sparse_sr.imaging.recording import Recorder
-from napari_sparse_sr.imaging.resample import bicubic
 
 ROOT = Path(__file__).parents[2]
-DATA = Path(os.environ.get("SPARSE_SR_DATA", ROOT.parent / "shared" / "data")) / "test"
+DATA = Path(os.environ["SPARSE_SR_DATA"]) / "test"
 REACH = 9  # of a spot's profile, in result pixels
 
 

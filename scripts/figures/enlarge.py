@@ -7,11 +7,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 import tifffile
 
-from napari_sparse_sr.api.options import Options
 from napari_sparse_sr.api.planning import make_job
+from napari_sparse_sr.tasks.options import Options
 
 ROOT = Path(__file__).parents[2]
-DATA = Path(os.environ.get("SPARSE_SR_DATA", ROOT.parent / "shared" / "data")) / "test"
+DATA = Path(os.environ["SPARSE_SR_DATA"]) / "test"
 
 
 def three_ways(image, scale):

@@ -3,8 +3,8 @@
 import tifffile
 from enlarge import DATA, draw
 
-from napari_sparse_sr.api.options import Options
 from napari_sparse_sr.api.planning import make_job
+from napari_sparse_sr.tasks.options import Options
 
 FOLDER = DATA.parent / "multiband" / "s2_dsen2"
 CROP = slice(186, 366), slice(180, 360)

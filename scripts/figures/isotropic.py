@@ -5,8 +5,8 @@ import tifffile
 from enlarge import DATA, draw
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.api.options import Options
 from napari_sparse_sr.api.planning import make_job
+from napari_sparse_sr.tasks.options import Options
 
 VOLUMES = DATA.parent / "volumes"
 

@@ -1,4 +1,3 @@
-from .api.evaluating import Evaluation as Evaluation
 from .api.evaluating import evaluate as evaluate
 from .api.files import open_image as open_image
 from .api.files import save_image as save_image
@@ -22,5 +21,6 @@ from .methods.model import Model as Model
 from .methods.model import Report as Report
 from .methods.model import Score as Score
 from .plugin.layers import upscale_layer as upscale_layer
+from .tasks.train.evaluation import Evaluation as Evaluation
 
 __version__: str

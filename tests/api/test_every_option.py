@@ -10,7 +10,7 @@ from scenes import binned, gain, spot, texture
 from scipy import ndimage
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.api.options import Options
+from napari_sparse_sr.tasks.options import Options
 
 FINE = ndimage.gaussian_filter(texture(2, 3, 160, 160), (0, 0, 1.3, 1.3)) * 16 - 300
 FINE[1] *= 0.5

@@ -10,7 +10,7 @@ import xarray as xr
 from scenes import blocks, texture
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.api.options import Options
+from napari_sparse_sr.tasks.options import Options
 
 
 def bands(**calibration):

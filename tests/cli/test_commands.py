@@ -105,7 +105,7 @@ def test_a_batch_survives_a_console_that_cannot_spell_its_names():
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no hangup")
 def test_a_hangup_leaves_no_partial_output():
     code = (
-        "import os, signal, napari_sparse_sr.cli as c, napari_sparse_sr.engine.planes as p; "
+        "import os, signal, napari_sparse_sr.cli as c, napari_sparse_sr.tasks.enlarge.job as p; "
         "signal.signal(signal.SIGHUP, signal.SIG_DFL); "
         "p.enlarge_tile = lambda *_: os.kill(os.getpid(), signal.SIGHUP); c.main()"
     )

@@ -9,14 +9,14 @@ import pytest
 from scenes import binned, blocks, texture
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from napari_sparse_sr.api.options import Options
 from napari_sparse_sr.api.planning import make_job
 from napari_sparse_sr.core.box import Box
 from napari_sparse_sr.core.work import Work, serial_blas
 from napari_sparse_sr.engine.blocks import job_blocks
-from napari_sparse_sr.engine.difference import difference
 from napari_sparse_sr.engine.lazy import to_dask
-from napari_sparse_sr.engine.planes import _cuts
+from napari_sparse_sr.tasks.difference import difference
+from napari_sparse_sr.tasks.enlarge.job import _cuts
+from napari_sparse_sr.tasks.options import Options
 
 CHAINS = [
     {"scale": 2},

@@ -9,11 +9,11 @@ import zarr
 from scenes import SMALL, texture
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.api.options import Options
 from napari_sparse_sr.api.planning import make_job
 from napari_sparse_sr.cli import run
 from napari_sparse_sr.core.work import SERIAL
 from napari_sparse_sr.engine import blocks
+from napari_sparse_sr.tasks.options import Options
 
 
 class Counting:

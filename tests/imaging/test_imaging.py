@@ -5,8 +5,9 @@ from scenes import binned, spot, texture
 from scipy import ndimage
 
 from napari_sparse_sr import Optics
+from napari_sparse_sr.imaging.bicubic import bicubic
+from napari_sparse_sr.imaging.raster import cut
 from napari_sparse_sr.imaging.recording import Recorder
-from napari_sparse_sr.imaging.resample import bicubic, cut
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4, 7])

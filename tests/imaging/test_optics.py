@@ -2,46 +2,17 @@
 
 import numpy as np
 import pytest
-from scipy import ndimage, special
+from scenes import beads, binned, dead_leaves
+from scipy import ndimage
 
 from napari_sparse_sr import Optics
 from napari_sparse_sr.imaging.diffraction import airy
-from napari_sparse_sr.imaging.noise import Noise
-from napari_sparse_sr.imaging.recording import Recorder, correlate
-from napari_sparse_sr.imaging.spectrum import Spectrum
-from napari_sparse_sr.training.examples import Examples
-from napari_sparse_sr.training.generated import generated_planes
+from napari_sparse_sr.imaging.recording import Recorder
 
 
-def beads(sigma, count=30, shape=(200, 200), depth=0.0, seed=0):
-    """Gaussian beads averaged over each pixel, and taken at points along z, with photon noise."""
-    rng, image = np.random.default_rng(seed), np.full(shape, 100.0)
-    for *z, y, x in rng.uniform(0, shape, (count, len(shape))):
-        down, across = (
-            np.diff(special.ndtr((np.arange(length + 1) - 0.5 - at) / sigma))
-            for length, at in zip(shape[-2:], (y, x), strict=True)
-        )
-        spot = np.outer(down, across) * 2 * np.pi * sigma**2 * rng.uniform(500, 1500)
-        if z:
-            spot = spot * np.exp(-0.5 * ((np.arange(shape[0]) - z[0]) / depth) ** 2)[:, None, None]
-        image += spot
-    return rng.poisson(image).astype(float)
-
-
-def tiles(image, side=64):
-    windows = np.lib.stride_tricks.sliding_window_view(image, (side, side))
-    return windows[::side, ::side].reshape(-1, side, side)
-
-
-@pytest.fixture(scope="module")
-def leaves():
-    planes = [plane.fine for plane in generated_planes(10, seed=7)[::2]]
-    return 40 * np.block([planes[:2], planes[2:4]]).astype(float)
-
-
-def test_an_axial_recording_blurs_and_bins_rows_alone(leaves):
-    blurred = ndimage.gaussian_filter1d(leaves, 0.75 * 4, axis=0)
-    recorded = Recorder(Optics(psf_sigma=2, axial_sigma=0.75), (4, 1), axial=True)(leaves)
+def test_an_axial_recording_blurs_and_bins_rows_alone():
+    blurred = ndimage.gaussian_filter1d(dead_leaves(), 0.75 * 4, axis=0)
+    recorded = Recorder(Optics(psf_sigma=2, axial_sigma=0.75), (4, 1), axial=True)(dead_leaves())
     np.testing.assert_allclose(recorded, blurred.reshape(-1, 4, 512).mean(axis=1), atol=1e-9)
 
 
@@ -100,49 +71,39 @@ def test_an_image_without_spots_is_refused(image):
         Optics.from_spots(image)
 
 
-@pytest.mark.parametrize("sigma", [1.0, 1.5])
-def test_the_spectrum_allows_a_quarter_too_much_blur_but_not_twice(leaves, sigma):
-    shapes = np.random.default_rng(0).normal(Recorder(Optics(sigma), 2)(leaves), 1)
-    for image in (shapes, beads(sigma, 150, (256, 256))):
-        assert 1.25 * sigma < Spectrum(tiles(image)).blur_bound() < 2 * sigma
+def field_of(spot_at):
+    """36 spots, 32 pixels apart. `spot_at(y, x, number)` draws each, in photons."""
+    y, x = np.indices((32, 32)) - 15.7
+    rows = [[spot_at(y, x, 6 * row + column) for column in range(6)] for row in range(6)]
+    return np.random.default_rng(0).poisson(100 + np.block(rows)).astype(float)
 
 
-def test_neither_a_grating_nor_resampled_noise_lowers_the_bound(leaves):
-    clean, rng = Recorder(Optics(2), 2)(leaves), np.random.default_rng(0)
-    grating = rng.normal(clean + 10 * np.sin(np.arange(256) * 1.3), 0.5)
-    resampled = ndimage.shift(rng.normal(clean, 0.5), 0.5, order=1, mode="reflect")
-    assert Spectrum(tiles(grating)).blur_bound() > 2
-    assert Spectrum(tiles(resampled)).blur_bound() > 2
+def hill(y, x, down=1.2, across=None):
+    return 1000 * np.exp(-((y / down) ** 2 + (x / (across or down)) ** 2) / 2)
 
 
-@pytest.mark.parametrize("gap", [2, 3, 4, 5, 6, 8, 11])
-def test_equal_pairs_of_points_do_not_lower_the_bound_below_the_blur(gap):
-    points = np.zeros((512, 512))
-    points[30::41, 30::41] = points[30::41, 30 + gap :: 41] = 50_000
-    counts = np.random.default_rng(0).poisson(Recorder(Optics(1), 2)(points) + 20)
-    assert Spectrum(tiles(counts.astype(float))).blur_bound() > 1
+SPOILED = {
+    "clumps": lambda y, x, n: hill(y, x, 1.2 if n % 5 < 2 else 1.6),
+    "neighbours": lambda y, x, n: hill(y, x) + (n % 6 > 0) * hill(y, x - 6),
+    "streaks": lambda y, x, n: hill(y, x, 1.2, 2 if n % 6 else 1.2),
+    "saturation": lambda y, x, n: (0.8, 1.5, 9)[n % 3] * hill(y, x),
+}
 
 
-def test_noise_past_the_blur_is_measured_against_the_estimate(leaves):
-    noisy = np.random.default_rng(0).normal(Recorder(Optics(1.5), 2)(leaves), 4)
-    assert Spectrum(tiles(noisy)).noise_excess(Noise(2), 1.5) == pytest.approx(2, rel=0.08)
+@pytest.mark.parametrize("kind", SPOILED)
+def test_spoiled_spots_are_left_out(kind):
+    image = field_of(SPOILED[kind]).clip(max=1000 if kind == "saturation" else None)
+    assert Optics.from_spots(image, sampling="point").psf_sigma == pytest.approx(1.2, rel=0.03)
 
 
-@pytest.mark.parametrize("correlation", [(0, 0), (0, 0.3), (0.5, 0)])
-def test_correlation_along_the_scan_is_measured(leaves, correlation):
-    noise = correlate(np.random.default_rng(0).normal(0, 8, (256, 256)), correlation)
-    assert noise.std() == pytest.approx(8, rel=0.02)
-    assert np.mean(noise[:, 1:] * noise[:, :-1]) / 64 == pytest.approx(correlation[1], abs=0.02)
-    found = Spectrum(tiles(Recorder(Optics(1), 2)(leaves) + noise)).scan_correlation()
-    assert found == pytest.approx(correlation, abs=0.05)
+def test_crowded_spots_are_not_taken_for_noise():
+    assert Optics.from_spots(beads(1.2, 400)).psf_sigma == pytest.approx(1.2, rel=0.03)
 
 
-@pytest.mark.parametrize("scale", [1, 3, (4, 1)])
-def test_examples_add_noise_only_when_denoising_and_tell_its_variance(scale):
-    planes = generated_planes(3)
-    clean, noisy = (
-        Examples(planes, scale, [Optics(0.7, noise=0.2)], 0, denoise).draw((0,), 30, 16, 3, False)
-        for denoise in (False, True)
-    )
-    assert not clean.variance.any()
-    assert np.mean((noisy.low - clean.low) ** 2 / noisy.variance) == pytest.approx(1, abs=0.05)
+@pytest.mark.parametrize("scale", [1, 2])
+def test_a_lopsided_psf_is_what_a_point_looks_like(scale):
+    psf = np.zeros((7, 7))
+    psf[3, 2], psf[3, 5] = 2 / 3, 1 / 3  # its centroid is its middle
+    fine = np.random.default_rng(0).random((24, 24))
+    expected = binned(ndimage.convolve(fine, psf), scale)
+    np.testing.assert_allclose(Recorder(Optics(psf=psf), scale)(fine), expected, atol=1e-6)

@@ -11,7 +11,7 @@ import zarr
 from scenes import texture
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.io.atomic import replacing
+from napari_sparse_sr.core.atomic import replacing
 from napari_sparse_sr.io.images import write_image
 
 OUTPUTS = ["o.tif", "o.geo.tif", "o.ome.zarr", "o.png"]

@@ -13,8 +13,8 @@ from scipy.ndimage import gaussian_filter
 from vendor_files import lif_series, write_lif, write_nd2
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.api.instrument import optics_from_file
 from napari_sparse_sr.io.tiff_tags import _lsm
+from napari_sparse_sr.measure.instrument import optics_from_file
 from napari_sparse_sr.plugin import metadata
 from napari_sparse_sr.plugin.reader import image_layers
 

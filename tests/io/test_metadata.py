@@ -335,7 +335,7 @@ def test_a_pictures_colour_profile_and_text_are_kept():
     ],
 )
 def test_units_get_one_name(spelled, name):
-    from napari_sparse_sr.io.units import metres, unit_name
+    from napari_sparse_sr.core.units import metres, unit_name
 
     assert unit_name(spelled) == name
     lengths = {"micrometer": 1e-6, "millimeter": 1e-3, "angstrom": 1e-10, "furlong": 201.168}

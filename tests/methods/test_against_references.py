@@ -11,8 +11,8 @@ from scenes import SMALL, binned, camera, gain, small_model, texture
 import napari_sparse_sr as sr
 from napari_sparse_sr.core.box import Box
 from napari_sparse_sr.core.work import SERIAL
+from napari_sparse_sr.imaging.bicubic import bicubic
 from napari_sparse_sr.imaging.cells import to_fine
-from napari_sparse_sr.imaging.resample import bicubic
 from napari_sparse_sr.io.model_file import built_in
 from napari_sparse_sr.methods import gradients
 from napari_sparse_sr.methods.base import Window
@@ -22,8 +22,8 @@ def detail(image, model, sigma=0):
     """What a method finds in a whole image, before the engine weighs it."""
     planes = np.pad(image, model.enlarger.halo, "symmetric")[None]
     box = Box(0, 0, *planes.shape[1:]).grow(-model.enlarger.halo)
-    precision = np.full(planes.shape, 1 / sigma, np.float32) if sigma else None
-    cells = model.enlarger.detail(Window(planes, precision, box, box, SERIAL))
+    inverse_noise = np.full(planes.shape, 1 / sigma, np.float32) if sigma else None
+    cells = model.enlarger.detail(Window(planes, inverse_noise, box, box, SERIAL))
     return to_fine(cells, model.factors, image.shape[1])[0]
 
 

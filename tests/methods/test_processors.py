@@ -19,7 +19,7 @@ def test_kernels_are_right_however_they_are_compiled(settings, tmp_path):
     tests = Path(__file__).parents[1]
     files = [
         tests / "methods" / "test_against_references.py",
-        tests / "engine" / "test_promises.py",
+        tests / "tasks" / "enlarge" / "test_promises.py",
     ]
     if "NUMBA_BOUNDSCHECK" in settings:
         files.append(tests / "methods" / "test_trees.py")

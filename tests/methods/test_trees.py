@@ -10,13 +10,13 @@ from scenes import binned, camera, gain, texture
 import napari_sparse_sr as sr
 from napari_sparse_sr.core.box import Box
 from napari_sparse_sr.core.work import SERIAL
+from napari_sparse_sr.imaging.bicubic import bicubic
 from napari_sparse_sr.imaging.cells import to_fine
-from napari_sparse_sr.imaging.resample import bicubic
 from napari_sparse_sr.methods import tree
 from napari_sparse_sr.methods.base import Window
 from napari_sparse_sr.methods.parameters import TreeParameters
 from napari_sparse_sr.simd.arrays import in_pairs
-from napari_sparse_sr.training.examples import Examples, Plane
+from napari_sparse_sr.training.examples import Examples, TrainingPlane
 from napari_sparse_sr.training.tree.network import Network, Weights
 from napari_sparse_sr.training.tree.pool import Pool
 from napari_sparse_sr.training.tree.start import starting_arrays
@@ -74,7 +74,7 @@ def test_the_atoms_shown_each_sum_to_zero():
 
 def network_for(arrays, factors, parameters, denoise, size=12, crops=2):
     image = camera()
-    plane = Plane((image - image.mean()) / image.std(), 0.0, 1.0)
+    plane = TrainingPlane((image - image.mean()) / image.std(), 0.0, 1.0)
     examples = Examples([plane], factors, [sr.Optics(noise=0.1)], 0, denoise)
     pool = Pool(examples, 64, size, parameters.reach + parameters.stages + 1, SERIAL)
     network = Network(arrays, pool, crops, bool(parameters.blend))

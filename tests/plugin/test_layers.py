@@ -9,7 +9,7 @@ from scenes import binned, blocks, spot, texture
 from scipy.ndimage import center_of_mass
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.imaging.resample import bicubic
+from napari_sparse_sr.imaging.bicubic import bicubic
 from napari_sparse_sr.plugin import results, samples
 
 

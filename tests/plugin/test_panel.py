@@ -13,7 +13,7 @@ from scenes import binned, camera, spot, texture
 from scipy.ndimage import gaussian_filter
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.imaging.resample import bicubic
+from napari_sparse_sr.imaging.bicubic import bicubic
 from napari_sparse_sr.io.model_file import built_in
 from napari_sparse_sr.plugin import samples
 from napari_sparse_sr.plugin.panel import actions

@@ -8,18 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import TooLarge
+from ..core.values import check_count, check_dtype
 from ..core.work import Progress, Work, available_threads
 from ..io.model_file import StoredModel, built_in, load
 from ..methods import DEFAULT_METHOD
 from ..methods.model import SCALES
-from .values import check_count
 
 MAX_THREADS = 1024
-
-
-def is_lazy(image: Any) -> bool:
-    """Whether this is a chunked array, such as dask's or zarr's, that is read on demand."""
-    return not isinstance(image, np.ndarray)
 
 
 def check_image(image: Any) -> Any:
@@ -45,23 +40,8 @@ def check_image(image: Any) -> Any:
     return image
 
 
-def check_dtype(dtype: Any, subject: str) -> np.dtype:
-    """An integer or float type."""
-    try:
-        dtype = np.dtype(dtype)
-    except TypeError:
-        raise ValueError(f"{subject} {dtype!r}. Give a type such as uint16 or float32.") from None
-    if dtype.kind == "b":
-        raise ValueError(f"{subject} boolean, a mask and not intensities. Convert it to float.")
-    if dtype.kind == "c":
-        raise ValueError(f"{subject} complex. Enlarge its magnitude, or each part on its own.")
-    if dtype.kind not in "iuf":
-        raise ValueError(f"{subject} of type {dtype}. Use integers or floats.")
-    return dtype
-
-
 def check_scale(scale: Any) -> int:
-    """A scale that can be trained."""
+    """Return a scale that can be trained, or refuse it."""
     return check_count(scale, "scale", SCALES[0], SCALES[-1])
 
 
@@ -86,7 +66,7 @@ def check_model(scale: Any, method: str | None, model: Any) -> StoredModel:
 def check_work(
     threads: Any, progress: Callable[[Progress], Any] | None, cancel: threading.Event | None
 ) -> Work:
-    """Threads, progress and cancelling."""
+    """Check the thread count, and bundle it with the progress callback and the cancel event."""
     count = (
         available_threads() if threads is None else check_count(threads, "threads", 1, MAX_THREADS)
     )

@@ -9,17 +9,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..core.atomic import check_target
 from ..core.chunked import FileArray, Reader
 from ..core.image import Image
+from ..core.windows import is_lazy
 from ..core.work import Progress, Work
 from ..engine.blocks import job_blocks
 from ..engine.job import Job
-from ..io.atomic import check_target
 from ..io.formats import named_format
 from ..io.images import check_sources, read_image, read_recent, write_image
+from ..tasks.options import Options
 from . import checks, origins
 from .inputs import as_image
-from .options import Options, documents_shared, takes_options
+from .options import documents_shared, takes_options
 from .planning import record
 from .upscaling import start
 
@@ -57,7 +59,7 @@ def open_images(paths: Sequence[Path]) -> list[Image]:
     images = []
     for path in paths:
         image = read_image(path)
-        if not checks.is_lazy(image.data):
+        if not is_lazy(image.data):
             data = FileArray(partial(_rereader, path), image.shape, image.dtype, None)
             image = replace(image, data=data)
         images.append(image)

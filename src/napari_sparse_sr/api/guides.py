@@ -1,30 +1,26 @@
-"""Opening whatever `guide=` is given, and checking it against the bands."""
+"""Opening whatever `guide=` is given."""
 
 import os
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..core.axes import Axes
 from ..core.image import Image
-from ..engine.guide_windows import GuideLayout
-from ..methods.guided import Placement
+from ..io.bands import named
+from ..io.formats import stem
+from ..io.images import read_image
+from ..tasks.options import Options
+from ..tasks.request import Request
 from .inputs import as_image, roles
-from .lateral import denoised
-from .options import Options
-from .padding import hide_padding, padding_note
-from .placing import is_calibrated, place
-from .request import Request
-from .xarray_axes import LABELS
-
-MOST = 16  # of the guide's pixels across one of the bands'
 
 
-def with_channel(image: Image, axes: Axes) -> Axes:
+def with_bands(image: Image, axes: Axes) -> tuple[Image, Axes]:
+    """The image with a file's bands named, and its axes with an unnamed stack taken for bands."""
+    return named(image, stem(image.files[0])) if image.files else image, _with_channel(image, axes)
+
+
+def _with_channel(image: Image, axes: Axes) -> Axes:
     """The axes, with a stack that has no name taken for bands if nothing else is."""
     names = image.calibration.names
     unnamed = [axis for axis, name in enumerate(names) if name == "Q" and axis not in axes]
@@ -33,20 +29,18 @@ def with_channel(image: Image, axes: Axes) -> Axes:
     return axes
 
 
-def open_guides(request: Request) -> list[tuple[Image, Axes]]:
+def open_guides(request: Request) -> tuple[tuple[Image, Axes], ...]:
     """Each of the guide's images, with its axes."""
     given = request.options.guide
     if not (listed := list(given) if isinstance(given, list | tuple) else [given]):
         raise ValueError("The guide is an empty list. Give one or more sharper bands.")
-    return [_open(one, request) for one in listed]
+    return tuple(_open(one, request) for one in listed)
 
 
 def _open(guide: Any, request: Request) -> tuple[Image, Axes]:
     """A plain array has its bands first, or last if that is its shortest axis, or as the image."""
     options = request.options
     if isinstance(guide, str | os.PathLike):
-        from ..io.images import read_image
-
         guide = read_image(Path(guide))
     shape = [] if isinstance(guide, Image) else list(getattr(guide, "shape", ()))
     alike = Options()
@@ -61,103 +55,4 @@ def _open(guide: Any, request: Request) -> tuple[Image, Axes]:
         raise ValueError(f"The guide cannot be used. {error}") from error
     if image.calibration.nodata is None:
         image = replace(image, calibration=replace(image.calibration, nodata=options.fill_value))
-    axes = with_channel(image, roles(image, alike))
-    image, padding = hide_padding(replace(request, image=image, axes=axes))
-    request.notes.extend(padding_note(padding, "the guide"))
-    return image, axes
-
-
-def denoised_guides(
-    request: Request, guides: list[tuple[Image, Axes]]
-) -> Callable[[int], list[Any]]:
-    """A function that gives the guide's arrays less so many times their measured noise."""
-    options = Options(1, denoise=True)
-    requests = [Request(image, options, axes, request.work) for image, axes in guides]
-
-    @cache
-    def arrays(excess: int) -> list[Any]:
-        return [
-            denoised(one, excess) if excess and one.image.dtype.kind != "b" else one.image.data
-            for one in requests
-        ]
-
-    return arrays
-
-
-def layout_of(guide: Image, own: Axes, request: Request) -> GuideLayout:
-    """Pair the guide's stacks with the bands', by name or else from the last one back."""
-    image, names = request.image, guide.calibration.names
-    free = [axis for axis in range(len(image.shape)) if axis not in request.axes]
-    frames = []
-    for axis in reversed(range(len(names))):
-        if axis in own or guide.shape[axis] == 1:
-            continue
-        partners = [a for a in free if image.calibration.names[a] == names[axis]] or [
-            a for a in free if "Q" in (image.calibration.names[a], names[axis])
-        ]
-        matched = _match_frames(guide, axis, image, partners[-1] if partners else None)
-        free.remove(partners[-1])
-        frames.append((axis, partners[-1], matched))
-    return GuideLayout(guide.shape, own, guide.calibration.nodata, tuple(frames))
-
-
-def _match_frames(guide: Image, axis: int, image: Image, partner: int | None) -> Sequence[int]:
-    """The guide's frame for each of the image's: by label where both have them, or by position."""
-    own, size = guide.calibration.axes[axis], guide.shape[axis]
-    count = 1 if partner is None else image.shape[partner]
-    if partner is not None:
-        offered, wanted = _labels(guide, axis), _labels(image, partner)
-        if offered and wanted and offered != wanted:
-            if absent := [at for at, one in enumerate(wanted) if offered.count(one) != 1]:
-                raise ValueError(
-                    f"The guide does not have just one frame with the {own.label} of the image's "
-                    f"frame {absent[0]}. Give both the same labels, or give the guide's plain "
-                    "values to match them by position."
-                )
-            return list(map(offered.index, wanted))
-    if count != size:
-        raise ValueError(
-            f"The guide has {size} frames along {own.name}, and the image has {count}. "
-            "Give one for each, or one for all."
-        )
-    return range(count)
-
-
-def _labels(image: Image, at: int) -> list[Any]:
-    """The coordinates of a DataArray's axis, to within rounding; none for any other axis."""
-    axis, size = image.calibration.axes[at], image.shape[at]
-    if axis.label is None or not (axis.positions or is_calibrated([axis])):
-        return image.calibration.metadata.get(LABELS, {}).get(axis.label, [])
-    places = axis.positions or axis.start + axis.step * np.arange(size)
-    return [float(f"{place:.13g}") for place in places]
-
-
-def place_guides(request: Request, guides: list[tuple[Image, Axes]]) -> Placement:
-    """Where the guide lies among the bands, checked against the options."""
-    options, axes, scale = request.options, request.axes, None
-    if options.scale is not None or options.pixel_size is not None:
-        scale = request.factors[axes.rows], request.factors[axes.columns]
-    found = [place(request.image, axes, *guide, "the guide", scale) for guide in guides]
-    shapes = [[image.shape[axis] for axis in own[:2]] for image, own in guides]
-    for number, (placement, shape) in enumerate(zip(found, shapes, strict=True), 1):
-        if shape != shapes[0] or not np.allclose(placement, found[0], atol=1e-3):
-            raise ValueError(
-                f"Guide {number} is not on the same grid as the first. Give guides of one grid."
-            )
-    factors = found[0].factors
-    ratio = " by ".join(dict.fromkeys(f"{factor:.4g}" for factor in factors))
-    if not all(1 <= factor <= MOST for factor in factors):
-        raise ValueError(
-            f"The guide has {ratio} pixels across one of the image's. Give one with 1 to {MOST}."
-        )
-    if scale is not None and not np.allclose(scale, factors, rtol=1e-3):
-        asked = "scale" if options.pixel_size is None else "pixel_size"
-        raise ValueError(
-            f"The result lies on the guide's grid, which is {ratio} times finer. Leave out {asked}."
-        )
-    if options.conserve and any(part % 1 for part in (*factors, *found[0].origin)):
-        raise ValueError(
-            "conserve needs the guide's pixels to fit inside the image's, and these straddle them. "
-            "Leave out conserve."
-        )
-    return found[0]
+    return image, _with_channel(image, roles(image, alike))

@@ -12,10 +12,11 @@ from ..core.axes import Axes
 from ..core.calibration import Calibration
 from ..core.chunked import FileArray, Reader
 from ..core.image import Image
-from ..imaging.gaps import find_missing
+from ..core.values import check_count
+from ..core.windows import read_all, spread_windows
+from ..imaging.gaps import find_missing, with_nan
+from ..tasks.options import Options
 from . import checks
-from .options import Options
-from .values import check_count
 
 _NO_OPTIONS = Options()
 
@@ -146,3 +147,9 @@ def _masked(block: np.ndarray, values: tuple[Any, ...]) -> np.ndarray:
 
 def _masked_reader(data: Any, mask: Any) -> Reader:
     return lambda index: mask(np.asanyarray(data[index]))
+
+
+def spread_values(data: Any, axes: Axes, nodata: float | None) -> np.ndarray:
+    """A bounded, even sample of an array's values as floats, with NaN where they are missing."""
+    parts = read_all(data, spread_windows(data.shape, axes, (256, 256), 16))
+    return np.array([with_nan(part, nodata) for part in parts])

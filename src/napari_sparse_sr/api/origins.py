@@ -15,8 +15,8 @@ from ..io.images import read_image
 from ..io.model_file import StoredModel, load
 from ..io.notes import as_json
 from ..methods.model import Model
+from ..tasks.options import Options
 from .inputs import is_data_array
-from .options import Options
 
 DIGESTS = ("source_sha256", "options_sha256")
 _HASHED_BYTES = 2**28  # larger sources are known by their files' sizes and times

@@ -3,36 +3,36 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.atomic import check_target
 from ..core.axes import put
 from ..core.calibration import Axis, Calibration, Channel
 from ..core.chunked import FileArray, Reader
 from ..core.errors import Notice
 from ..core.grid import Grid, Index
 from ..core.image import Image
+from ..core.windows import stacked
 from ..core.work import Work
-from ..engine.arrange import ByChannel, Crop, recoded
-from ..engine.job import Block, Job, Read
-from ..engine.padded import Padded
-from ..io.atomic import check_target
+from ..engine.arrange import Crop
+from ..engine.extended import Extended
+from ..engine.job import Job
 from ..io.bands import band_key, named, own_nodata, shared_nodata, with_nodata
 from ..io.formats import named_format, stem
 from ..io.images import check_sources, read_image
 from ..io.satellites import find_bands
+from ..tasks.classes import class_channels
+from ..tasks.guided.stack import BandStack
+from ..tasks.options import Options
+from ..tasks.request import Request
 from . import origins
-from .classes import class_channels
 from .files import write_job
-from .options import Options
-from .planning import make_job, record
-from .request import Request
-
-_SIDE = 1024  # of a chunk
+from .planning import make_job, make_request, record
 
 
 class _Band(NamedTuple):
@@ -53,42 +53,12 @@ class _Band(NamedTuple):
 
     @property
     def pixel_area(self) -> float:
-        """On the ground or, with no georeference, as a share of the field."""
+        """A pixel's area on the ground or, with no georeference, as a share of the field."""
         shape, place = self.grid
         if place is None or place[0] is None:
             return 1 / math.prod(shape)
         a, b, _, d, e, _ = place[0]
         return abs(a * e - b * d)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Stack(ByChannel):
-    """All channels in each chunk, and each source's made together, since they share a guide."""
-
-    @property
-    def chunks(self) -> tuple[int, ...]:
-        return self.shape[0], min(self.shape[1], _SIDE), min(self.shape[2], _SIDE)
-
-    @property
-    def masked(self) -> bool:
-        return any(isinstance(source, Job) and source.masked for source in self.sources)
-
-    def _spans(self, index: Index) -> dict[int, slice]:
-        """The channels that a part takes from each source."""
-        taken: dict[int, list[int]] = {}
-        for source, channel in self.picks[index[0]]:
-            taken.setdefault(source, []).append(channel)
-        return {source: slice(min(found), max(found) + 1) for source, found in taken.items()}
-
-    def reads(self, index: Index) -> list[Read]:
-        spans = self._spans(index).items()
-        return [Read(self.sources[source], put(index, 0, span)) for source, span in spans]
-
-    def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
-        held = dict(zip(self._spans(index), blocks, strict=True))
-        picked = ((held[source], channel) for source, channel in self.picks[index[0]])
-        planes = [values[channel - window[0].start] for (values, window), channel in picked]
-        return _joined([recoded(plane, self.encoding) for plane in planes])
 
 
 def sharpen_files(
@@ -116,32 +86,32 @@ def sharpen_files(
     if (nodata := options.fill_value) is None:
         nodata = shared_nodata([band.image for band in bands])
     dtype = np.result_type(*(band.image.dtype for band in bands))
-    guide, chosen = _stacked(sharp, dtype, nodata), _chosen(bands, options.bands)
+    guide, chosen = _as_one_image(sharp, dtype, nodata), _chosen(bands, options.bands)
     groups = {finest.grid: sharp}
     for band in chosen:
         if band.grid != finest.grid:  # a band is sharpened alike whichever others are chosen
             groups[band.grid] = [other for other in bands if other.grid == band.grid]
-    copied = Request.of(guide, Options(region=options.region), work)
+    copied = make_request(guide, Options(1, region=options.region), work)
     region = copied.region
     each = replace(options, guide=guide, bands=None, region=None)
     jobs = [
-        make_job(_stacked(group, dtype, nodata), each, work.part(at / 50, (at + 1) / 50))
+        make_job(_as_one_image(group, dtype, nodata), each, work.part(at / 50, (at + 1) / 50))
         for at, group in enumerate([*groups.values()][1:])
     ]
     for line in (line for job in jobs for line in job.notes):
         warnings.warn(line, Notice, stacklevel=2)
     shape = len(chosen), *guide.shape[1:]
-    stack = _Stack(
+    stack = BandStack(
         sources=(guide.data, *jobs),
         grid=Grid.of(shape),
         axes=guide.axes,
-        encoding=Request.of(guide, Options(), work).encoding,
+        encoding=copied.encoding,
         axis=0,
         picks=tuple(([*groups].index(b.grid), groups[b.grid].index(b)) for b in chosen),
     )
     region = put(region, 0, slice(0, len(chosen)))
     calibration = _calibration(copied, jobs, chosen, stack.picks)
-    job = replace(Crop.of(stack, region), calibration=calibration.on(stack.grid.part(region)))
+    job = Crop.of(replace(stack, calibration=calibration), region)
     made = {
         "software": record(stack)["software"],
         "sources": [file.name for file in files],
@@ -163,7 +133,7 @@ def _calibration(
     for job in jobs:
         assert job.calibration is not None
         classes.append(tuple(channel.classes for channel in job.calibration.channels))
-        padded.append(isinstance(job, Padded))
+        padded.append(isinstance(job, Extended))
     guide, channels, gaps = copied.image, [], []
     for band, (group, at) in zip(bands, picks, strict=True):
         channels.append(band.channel._replace(classes=classes[group][at]))
@@ -216,7 +186,7 @@ def _chosen(bands: list[_Band], wanted: Sequence[int | str] | None) -> list[_Ban
     return [bands[channel.number or 0] for channel in listing.bands(wanted).channels]
 
 
-def _stacked(bands: Sequence[_Band], dtype: np.dtype, nodata: float | None) -> Image:
+def _as_one_image(bands: Sequence[_Band], dtype: np.dtype, nodata: float | None) -> Image:
     """Bands of one grid as one image, which reads them as it is sliced."""
     first, planes = bands[0].image, [(band.image.data, band.number) for band in bands]
     shape = len(bands), *first.shape[-2:]
@@ -239,10 +209,6 @@ def _reader(planes: list[tuple[Any, int | None]], dtype: np.dtype) -> Reader:
         parts = (
             data[index[1:] if at is None else (at, *index[1:])] for data, at in planes[index[0]]
         )
-        return _joined([np.asanyarray(part).astype(dtype, copy=False) for part in parts])
+        return stacked([np.asanyarray(part).astype(dtype, copy=False) for part in parts])
 
     return read
-
-
-def _joined(planes: list[np.ndarray]) -> np.ndarray:
-    return (np.ma if any(map(np.ma.isMaskedArray, planes)) else np).stack(planes)

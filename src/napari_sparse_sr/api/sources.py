@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..core.image import Image
-from ..training.sampling import Source
+from ..tasks.options import Options
+from ..training.reading import TrainingImage
 from .inputs import as_image, roles
-from .options import Options
 
 
 def as_images(images: Any, options: Options) -> list[Image]:
@@ -22,23 +22,22 @@ def as_images(images: Any, options: Options) -> list[Image]:
     return found
 
 
-def as_source(image: Image, options: Options) -> Source:
+def as_source(image: Image, options: Options) -> TrainingImage:
     """An image's pixels, with the roles that the options give its axes."""
     axes = roles(image) if len(image.shape) == 2 and options.rgb else roles(image, options)
-    return Source(image.data, axes, image.calibration.nodata)
+    return TrainingImage(image.data, axes, image.calibration.nodata)
 
 
-def read_sources(images: Any, options: Options) -> list[Source]:
+def read_sources(images: Any, options: Options) -> list[TrainingImage]:
     """A list of images, or one image, ready to be sampled."""
     return [as_source(image, options) for image in as_images(images, options)]
 
 
 def paired_sources(
     lows: Any, fines: Any, scale: int, options: Options
-) -> tuple[list[Source], list[Source]]:
+) -> tuple[list[TrainingImage], list[TrainingImage]]:
     """Real recordings and their sharper partners, whose counts and shapes agree."""
-    from ..training.pairs import check_pairs
-    from .placing import nested
+    from ..training.pairs import check_pairs, nested
 
     coarse, sharp = as_images(lows, options), as_images(fines, options)
     if len(coarse) != len(sharp):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..imaging.gaps import representable
 from ..imaging.optics import Optics
-from .request import Request
+from ..tasks.request import Request
 
 
 def without_effect(request: Request) -> Iterator[str]:
@@ -18,14 +18,8 @@ def without_effect(request: Request) -> Iterator[str]:
         yield from (line for one in request.optics for line in _unused(request, one))
         if all(one == Optics() for one in request.optics):
             yield "optics states no blur, noise or sampling, so it changes nothing."
-    if options.guide is None:
-        return
-    if options.method or options.model:
+    if options.guide is not None and (options.method or options.model):
         yield "With a guide, the method or model serves only where the guide explains little."
-    if any(
-        one.psf is not None or (one.psf_sigma and one.psf_shape == "airy") for one in request.optics
-    ):
-        yield "With a guide, the blur is taken for a Gaussian as wide as its core."
 
 
 def _contradicted(request: Request) -> Iterator[str]:
@@ -61,9 +55,9 @@ def _unused(request: Request, optics: Optics) -> Iterator[str]:
         guided or (optics.is_sharp and not (options.denoise or stated))
     ):
         yield "noise_correlation is used only to remove noise or a blur with no guide."
-    if optics.sampling != "area" and guided:
-        yield "sampling is not used with a guide, which takes each pixel for the mean of its area."
-    elif optics.sampling != "area" and request.whole_scale == 1:
+    if guided:
+        return
+    if optics.sampling != "area" and request.whole_scale == 1:
         if not (has_z and optics.sampling == "point" and optics.axial_sampling is None):
             yield "sampling is not used, since the planes are not enlarged."
     elif optics.sampling == "bicubic" and optics.is_sharp:

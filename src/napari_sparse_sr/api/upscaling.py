@@ -10,11 +10,13 @@ import numpy as np
 
 from ..core.errors import Notice
 from ..core.image import Image
+from ..core.windows import is_lazy
 from ..core.work import Progress, Work
 from ..engine.job import Job
+from ..tasks.options import Options
 from . import checks
 from .inputs import is_data_array
-from .options import Options, takes_options
+from .options import takes_options
 from .origins import earlier, files_read
 from .planning import make_job, record
 
@@ -65,7 +67,7 @@ def upscale(
     """
     chosen, work = Options.of(scale, options), checks.check_work(threads, progress, cancel)
     job, work = start(image, chosen, work, in_memory=True)
-    if checks.is_lazy(job.source):
+    if is_lazy(job.source):
         from ..engine.lazy import to_dask
 
         data: Any = to_dask(job)

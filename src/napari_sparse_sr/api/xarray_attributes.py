@@ -27,9 +27,9 @@ _OF_THE_GRID = (
 _BY_BAND = ("long_name", "units", "scales", "offsets", "nodatavals", "descriptions", "band_tags")
 
 
-def without(held: dict[Any, Any], keys: Sequence[str]) -> dict[Any, Any]:
+def without(attributes: dict[Any, Any], keys: Sequence[str]) -> dict[Any, Any]:
     """Attributes or an encoding, less some keys."""
-    return {key: value for key, value in held.items() if key not in keys}
+    return {key: value for key, value in attributes.items() if key not in keys}
 
 
 def source_files(array: Any) -> tuple[Path, ...]:
@@ -44,9 +44,9 @@ def source_files(array: Any) -> tuple[Path, ...]:
     return tuple(files)
 
 
-def fill_values(held: dict[Any, Any]) -> list[float]:
+def fill_values(attributes: dict[Any, Any]) -> list[float]:
     """The values other than NaN by which attributes or an encoding mark missing pixels."""
-    found = [np.ravel(held[key]).tolist() for key in FILL_KEYS if key in held]
+    found = [np.ravel(attributes[key]).tolist() for key in FILL_KEYS if key in attributes]
     numbers = [value for values in found for value in values if isinstance(value, int | float)]
     return list(dict.fromkeys(value for value in numbers if value == value))
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from ..core.calibration import Axis
 from ..core.grid import Grid
-from ..io.units import unit_name
+from ..core.units import unit_name
 
-LABELS = "xarray labels"  # the key of `text_labels` in a calibration's metadata
 _DIMENSIONS = {
     "X": ("x", "lon", "longitude", "easting", "rlon", "west_east"),
     "Y": ("y", "lat", "latitude", "northing", "rlat", "south_north"),

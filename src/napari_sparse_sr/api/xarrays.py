@@ -7,22 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from ..core.calibration import Calibration, Channel
+from ..core.calibration import LABELS, Calibration, Channel
 from ..core.image import Image
+from ..core.windows import is_lazy
 from ..engine.job import Job
 from ..imaging.gaps import find_missing, representable
 from ..io.bands import CLASS_TAGS, ProductBand
 from ..io.satellites import product_band
+from ..tasks.options import Options
 from . import checks, origins
 from . import xarray_attributes as attributes
 from .inputs import masked_at, name_axes
-from .options import Options
 from .xarray_attributes import FILL_KEYS, without
-from .xarray_axes import LABELS, axis_names, axis_of, moved, text_labels
+from .xarray_axes import axis_names, axis_of, moved, text_labels
 
 
 def from_data_array(array: Any, options: Options) -> Image:
-    """The Image that a DataArray is."""
+    """Convert a DataArray to an Image."""
     data, files = checks.check_image(array.data), attributes.source_files(array)
     names = name_axes(data.shape, options, axis_names(array))
     axes = tuple(axis_of(array, dim, name) for dim, name in zip(array.dims, names, strict=True))
@@ -153,7 +154,7 @@ def _with_values(
         new = fill if as_nan or not same_kind else None
         unmask = partial(_unmasked, nodata=nodata, fill=new, dtype=dtype)
         meta = np.empty((0,) * data.ndim, dtype)
-        data = data.map_blocks(unmask, meta=meta) if checks.is_lazy(data) else unmask(data)
+        data = data.map_blocks(unmask, meta=meta) if is_lazy(data) else unmask(data)
     return data, attrs, encoding
 
 

@@ -121,7 +121,7 @@ def parse_region(text: str) -> tuple[slice, ...]:
 
 def _optics(blurs: dict[str, Any]) -> Any:
     """The optics of --psf-sigma and --axial-sigma: one, or one for each channel."""
-    from ..imaging.optics import Optics
+    from ..api.choices import Optics
 
     columns = {name: one if isinstance(one, tuple) else (one,) for name, one in blurs.items()}
     count = max(map(len, columns.values()))

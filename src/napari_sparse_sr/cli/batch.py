@@ -5,8 +5,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..io.formats import default_suffix, is_zarr, stem
-from ..io.images import check_sources, find_images, is_image, read_image
+from ..api.formats import (
+    check_sources,
+    default_suffix,
+    find_images,
+    is_image,
+    is_zarr,
+    read_image,
+    stem,
+)
 from .reporting import complain
 
 

@@ -46,7 +46,7 @@ def _write(folder: Path) -> None:
     import tifffile
 
     from ..api.files import upscale_file
-    from ..io.atomic import replacing
+    from ..core.atomic import replacing
     from ..plugin.samples import photo
 
     folder.mkdir(parents=True, exist_ok=True)

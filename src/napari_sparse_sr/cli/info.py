@@ -25,7 +25,7 @@ def info(*paths: Path, series: str | None = None) -> None:
             sep="\n",
         )
     if not paths:
-        from ..methods import METHODS
+        from ..api.choices import METHODS
 
         for name, method in METHODS.items():
             print(f"{name}: {method.title}")
@@ -34,7 +34,7 @@ def info(*paths: Path, series: str | None = None) -> None:
 
 
 def _model(path: Path) -> dict[str, object]:
-    from ..io.model_file import load
+    from ..api.models import load
 
     model = load(path)
     optics = asdict(model.optics) | {"psf": model.optics.psf and "measured"}
@@ -49,7 +49,7 @@ def _model(path: Path) -> dict[str, object]:
 
 
 def _image(path: Path, series: int | str | None) -> dict[str, object]:
-    from ..io.images import SeveralImages, read_image
+    from ..api.formats import SeveralImages, read_image
 
     try:
         image = read_image(path, series, lazy=True)

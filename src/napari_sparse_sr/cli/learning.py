@@ -10,7 +10,7 @@ from .reporting import progress_bar
 
 
 def _files(paths: Any) -> list[Path]:
-    from ..io.images import list_images
+    from ..api.formats import list_images
 
     return [file for path in paths for file in list_images(path)]
 
@@ -35,7 +35,7 @@ def _parameters(settings: list[str]) -> dict[str, Any]:
 def _measured(path: Path, pitch: float | None, sharp: Any, scale: Any) -> tuple[Any, float | None]:
     """A PSF's samples, and their size in recorded pixels, which are `scale` sharp ones wide."""
     from ..api.checks import check_scale
-    from ..api.instrument import optics_from_psf
+    from ..api.instruments import optics_from_psf
 
     (psf,) = _open([path])
     if pitch is not None or not all(one.calibration.axis("X").unit for one in (psf, sharp)):
@@ -104,11 +104,11 @@ def train(
         Threads to use; by default all.
     """
     from ..api import training
+    from ..api.choices import Optics
+    from ..api.formats import check_sources
+    from ..api.models import SUFFIX
     from ..api.origins import files_of
-    from ..imaging.optics import Optics
-    from ..io.atomic import check_target
-    from ..io.images import check_sources
-    from ..io.model_file import SUFFIX
+    from ..core.atomic import check_target
 
     if len(paths) < 2 or paths[-1].suffix != SUFFIX:
         raise ValueError(

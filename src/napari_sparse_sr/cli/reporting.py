@@ -13,7 +13,7 @@ USER_ERRORS = (ValueError, OSError, MemoryError, ImportError)
 
 
 def complain(message: object, kind: str = "error") -> None:
-    """One line on standard error."""
+    """Print one line on standard error."""
     print(f"{kind}: {' '.join(str(message).split())}", file=sys.stderr)
 
 

@@ -1,7 +1,7 @@
 """The roles of an array's axes."""
 
-from collections.abc import Container
-from typing import NamedTuple, TypeVar
+from collections.abc import Container, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -53,8 +53,8 @@ def lengths(index: tuple[slice, ...]) -> tuple[int, ...]:
 def within(index: tuple[slice, ...], outer: tuple[slice, ...]) -> tuple[slice, ...]:
     """An index in the coordinates of an array that holds `outer`."""
     return tuple(
-        slice(part.start - held.start, part.stop - held.start)
-        for part, held in zip(index, outer, strict=True)
+        slice(part.start - extent.start, part.stop - extent.start)
+        for part, extent in zip(index, outer, strict=True)
     )
 
 
@@ -84,3 +84,13 @@ def luma(colours: np.ndarray) -> np.ndarray:
         return colours[:, 0]
     red, green, blue = colours[:, 0], colours[:, 1], colours[:, 2]
     return green + 0.299 * (red - green) + 0.114 * (blue - green)
+
+
+def has_alpha(colours: int) -> bool:
+    """Whether the last of so many colours is alpha, as it is after grey or after RGB."""
+    return colours in (2, 4)
+
+
+def thin(array: Any, axes: Sequence[int], step: int = 2) -> Any:
+    """Every `step`-th pixel along the given axes. A dask array stays lazy."""
+    return array[tuple(slice(None, None, step if a in axes else 1) for a in range(array.ndim))]

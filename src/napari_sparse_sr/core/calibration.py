@@ -8,6 +8,7 @@ import numpy as np
 from .axes import Axes
 from .grid import Grid
 
+LABELS = "xarray labels"  # the key in `Calibration.metadata` of a DataArray's text labels
 RGB = ("red", "green", "blue")
 
 
@@ -153,7 +154,7 @@ class Georeference:
     tags: dict[str, str] = field(default_factory=dict)
 
     def moved(self, top: float, left: float, down: float, across: float) -> "Georeference":
-        """For a grid that starts at corner (top, left), with `down` x `across` pixels in each."""
+        """The georeference from the corner (top, left) on, in pixels `down` x `across` as large."""
         transform, rpcs = self.transform, self.rpcs and dict(self.rpcs)
         if transform is not None:
             a, b, c, d, e, f = transform

@@ -13,6 +13,7 @@ from .axes import Axes
 from .calibration import Calibration, Channel
 from .chunked import FileArray, Reader
 from .grid import Grid
+from .windows import joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,6 +159,6 @@ def _band_reader(data: Any, axis: int, numbers: tuple[int, ...]) -> Reader:
     def read(index: tuple[slice, ...]) -> np.ndarray:
         before, after = index[:axis], index[axis + 1 :]
         parts = [data[(*before, slice(n, n + 1), *after)] for n in numbers[index[axis]]]
-        return (np.ma if np.ma.isMaskedArray(parts[0]) else np).concatenate(parts, axis)
+        return joined(parts, axis)
 
     return read

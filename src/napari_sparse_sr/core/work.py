@@ -67,6 +67,10 @@ class Work:
             self, start=self.start + self.share * start, share=self.share * (stop - start)
         )
 
+    def parts(self, count: int) -> list["Work"]:
+        """Divide the span of progress into equal parts."""
+        return [self.part(at / count, (at + 1) / count) for at in range(count)]
+
     def quiet(self) -> "Work":
         """The same job, reporting nothing."""
         return replace(self, progress=None)

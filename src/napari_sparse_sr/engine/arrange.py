@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..core.axes import lengths, put, whole
-from ..core.grid import Index
+from ..core.grid import Grid, Index
+from ..core.windows import joined
 from ..core.work import SERIAL, Work
 from ..imaging.gaps import find_missing
 from .encoding import Encoding
@@ -23,20 +24,32 @@ class Crop(Job):
 
     @staticmethod
     def of(job: Job, region: Index) -> Job:
-        """The part of a job under an index of its result."""
+        """The part of a job under an index of its result, with its notes and its calibration."""
         if region == whole(job.shape):
             return job
-        grid = job.grid.part(region)
-        return Crop(sources=(job,), grid=grid, axes=job.axes, encoding=job.encoding, region=region)
+        return Crop(
+            sources=(job,),
+            grid=job.grid.part(region),
+            axes=job.axes,
+            encoding=job.encoding,
+            calibration=job.calibration and job.calibration.on(Grid.of(job.shape).part(region)),
+            notes=job.notes,
+            region=region,
+        )
+
+    @staticmethod
+    def covering(job: Job, region: Index) -> Job:
+        """The part of a job that overlaps some of its source's pixels."""
+        return Crop.of(job, tuple(job.grid.covering(*along) for along in enumerate(region)))
 
     @property
     def chunks(self) -> tuple[int, ...]:
-        """The other job's."""
+        """The chunk shape of the job that is cropped."""
         other = self.sources[0]
         return tuple(map(min, other.chunks, self.shape)) if isinstance(other, Job) else self.shape
 
     def reads(self, index: Index) -> list[Read]:
-        """The same pixels of the other job."""
+        """The part's pixels, at their place in the uncropped job."""
         moved = tuple(
             slice(part.start + at.start, part.stop + at.start)
             for part, at in zip(index, self.region, strict=True)
@@ -44,7 +57,7 @@ class Crop(Job):
         return [Read(self.sources[0], moved)]
 
     def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
-        """Those pixels."""
+        """Pass on the pixels that were read."""
         return blocks[0].values
 
     def compute(self, work: Work = SERIAL, index: Index | None = None) -> np.ndarray:
@@ -92,11 +105,9 @@ class ByChannel(Job):
         return reads
 
     def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
-        """The runs, joined."""
+        """Join the channels that were read, in the result's type."""
         parts = [recoded(block.values, self.encoding) for block in blocks]
-        if len(parts) == 1:
-            return parts[0]
-        return (np.ma if any(map(np.ma.isMaskedArray, parts)) else np).concatenate(parts, self.axis)
+        return parts[0] if len(parts) == 1 else joined(parts, self.axis)
 
     def describe(self) -> dict[str, Any]:
         """What all channels have in common, and under "channels" what each has of its own."""
@@ -123,7 +134,7 @@ class Repeat(Job):
         return [Read(self.sources[0], window)]
 
     def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
-        """Those pixels, repeated."""
+        """Repeat the pixels that were read."""
         values, window = blocks[0]
         values = recoded(values, self.encoding).copy()
         for axis, nearest in reversed(list(enumerate(self._nearest(index)))):
@@ -132,12 +143,12 @@ class Repeat(Job):
         return values
 
     def describe(self) -> dict[str, Any]:
-        """That the values are repeated."""
+        """The record, which says that the values are repeated."""
         return {"repeated": True}
 
 
 def recoded(values: np.ndarray, encoding: Encoding) -> np.ndarray:
-    """The very same values in another type."""
+    """Convert values to the encoding's type, and refuse any that would change."""
     dtype = encoding.dtype
     if values.dtype == dtype:
         return values
@@ -146,7 +157,8 @@ def recoded(values: np.ndarray, encoding: Encoding) -> np.ndarray:
         changed = np.asarray(stored).astype(values.dtype) != np.asarray(values)
         changed |= (np.asarray(stored) < 0) != (np.asarray(values) < 0)
     if (missing := find_missing(values, encoding.nodata)) is not None:
-        np.asarray(stored)[missing], changed[missing] = encoding.markers(values[missing]), False
+        changed[missing] = False
+    encoding.mark_missing(np.asarray(stored), values)
     if changed.any():
         raise ValueError(
             f"The image has the value {np.asarray(values)[changed][0]}, which {dtype} cannot hold. "

@@ -12,10 +12,10 @@ import numpy as np
 
 from ..core.axes import whole
 from ..core.grid import Index
+from ..core.windows import is_dask
 from ..core.work import Work
 from .job import Job
 from .stream import block_indices, stream_parts
-from .windows import is_dask
 
 _MOST_PIXELS = 2**23  # in a block, unless two of the job's chunks or the file's unit have more
 PATIENCE = 60  # seconds for which a cluster may have no worker

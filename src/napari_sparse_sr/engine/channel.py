@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.axes import Axes
+from ..core.calibration import Calibration
 from ..core.grid import Grid, Index
 from ..core.work import Work
 from .job import Block, Job, Read
@@ -19,19 +20,21 @@ class OneChannel(Job):
     channel: int
 
     @staticmethod
-    def of(job: Job, channel: int) -> "OneChannel":
-        """That channel of the job."""
+    def of(job: Job, channel: int, calibration: Calibration | None = None) -> "OneChannel":
+        """One channel of a job, with the job's notes."""
         return OneChannel(
             sources=(job,),
             grid=Grid(job.grid.shape[1:], job.grid.factors[1:], job.grid.origin[1:]),
             axes=Axes(job.axes.rows - 1, job.axes.columns - 1),
             encoding=job.encoding,
+            calibration=calibration,
+            notes=job.notes,
             channel=channel,
         )
 
     @property
     def chunks(self) -> tuple[int, ...]:
-        """The other job's."""
+        """The chunk shape of the whole job, without its channel axis."""
         return self.sources[0].chunks[1:]
 
     @property
@@ -44,5 +47,5 @@ class OneChannel(Job):
         return [Read(self.sources[0], (slice(self.channel, self.channel + 1), *index))]
 
     def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
-        """Those pixels."""
+        """Drop the channel axis from the pixels that were read."""
         return blocks[0].values[0]

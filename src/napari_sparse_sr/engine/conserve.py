@@ -3,9 +3,10 @@
 import numpy as np
 
 from ..core.box import Box
+from ..imaging.bicubic import REACH, add_cubic
 from ..imaging.cells import Factors, to_fine
-from ..imaging.recording import Recorder
-from ..imaging.resample import REACH, add_cubic, pad
+from ..imaging.raster import pad
+from ..methods.model import Model
 
 
 def _shortfall(cells: np.ndarray, low: np.ndarray) -> np.ndarray:
@@ -27,10 +28,10 @@ def conserve(cells: np.ndarray, low: np.ndarray, factors: Factors) -> None:
     cells[..., : low.shape[2]] += _shortfall(cells, low)[:, :, None]
 
 
-def put_back(cells: np.ndarray, low: np.ndarray, gains: np.ndarray, recorder: Recorder) -> None:
+def put_back(cells: np.ndarray, low: np.ndarray, gains: np.ndarray, model: Model) -> None:
     """Add back what a model took for noise: the input less the result, recorded again.
 
     Where the model's detail had `gains` of 0 it took nothing, and flat ground stays exactly flat.
     """
-    recorded = recorder(to_fine(cells, recorder.factors, low.shape[2]))
-    _add_smoothly(cells, (low - recorded) * gains, recorder.factors)
+    recorded = model.recorder(to_fine(cells, model.factors, low.shape[2]))
+    _add_smoothly(cells, (low - recorded) * gains, model.factors)

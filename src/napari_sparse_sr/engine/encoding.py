@@ -1,6 +1,7 @@
 """How a result's values are stored: rounding that keeps the mean, and missing pixels."""
 
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..core.box import Box
 from ..imaging.cells import Factors, interleave
-from ..imaging.gaps import representable
+from ..imaging.gaps import find_missing, representable
 from ..simd.jit import kernel, step
 from ..simd.vector import poke
 
@@ -27,9 +28,8 @@ class Encoding(NamedTuple):
     denoised: bool = False
     final: np.dtype | None = None  # the type at the end of a chain of jobs, if this is not the end
 
-    def as_floats(self, precise: bool) -> "Encoding":
+    def as_floats(self, dtype: np.dtype) -> "Encoding":
         """The encoding of a job that feeds another: the same values and bounds, not yet rounded."""
-        dtype = np.dtype(np.float64 if precise else np.float32)
         return self._replace(dtype=dtype, final=self._final)
 
     @property
@@ -46,11 +46,15 @@ class Encoding(NamedTuple):
         """The highest value that the declared bit depth allows."""
         return math.inf if self.bit_depth is None else 2.0**self.bit_depth - 1
 
-    @property
-    def step(self) -> float:
-        """The least positive value that stays positive when it is stored."""
-        final = self._final
-        return float(np.finfo(final).smallest_subnormal) if final.kind == "f" else 1.0
+    def bounds(self, floats: np.dtype, prescale: float = 1.0) -> tuple[np.floating, ...]:
+        """The two `limits`, the `ceiling` and the least positive value, as finite floats.
+
+        They are for values that have been multiplied by `prescale`.
+        """
+        final, largest = self._final, float(np.finfo(floats).max)
+        least = float(np.finfo(final).smallest_subnormal) if final.kind == "f" else 1.0
+        ends = (*self.limits, self.ceiling, least)
+        return tuple(floats.type(min(max(end * prescale, -largest), largest)) for end in ends)
 
     def store(
         self,
@@ -70,8 +74,7 @@ class Encoding(NamedTuple):
         target = out if direct else np.empty(out.shape, spare)
         strides = tuple(stride // target.itemsize for stride in target.strides)
         span = 1 + sum((n - 1) * stride for n, stride in zip(out.shape, strides, strict=True))
-        number, largest = cells.dtype.type, float(np.finfo(cells.dtype).max)
-        low, high = (number(min(max(end, -largest), largest)) for end in self.limits)
+        number, (low, high, *_) = cells.dtype.type, self.bounds(cells.dtype)
         dim = number(_DIM_WITHOUT_NOISE if self.denoised else _DIM)
         _store(
             cells.reshape(len(cells), -1, factors[1], cells.shape[3]),
@@ -102,7 +105,16 @@ class Encoding(NamedTuple):
             beside = marker - 1 if marker == self.ceiling or marker == -1 else marker + 1
             np.copyto(out, beside, where=out == marker)
 
-    def markers(self, missing: np.ndarray) -> np.ndarray:
+    def mark_missing(self, out: np.ndarray, source: np.ndarray) -> None:
+        """Mark a result's pixels wherever those of the source are missing.
+
+        `out` has the source's shape, followed by any axes over which each pixel is spread.
+        """
+        if (missing := find_missing(source, self.nodata)) is not None:
+            spread = (1,) * (out.ndim - source.ndim)
+            out[missing] = self._markers(source[missing]).reshape(-1, *spread)
+
+    def _markers(self, missing: np.ndarray) -> np.ndarray:
         """Missing input values as this type holds them."""
         data = np.asarray(missing)
         if self.dtype.kind == "f" or data.dtype == self.dtype:
@@ -115,6 +127,21 @@ class Encoding(NamedTuple):
                 "Give a nodata value that fits it, or a float dtype."
             )
         return np.full(data.shape, marker or 0, self.dtype)
+
+
+def float_type(*dtypes: np.dtype) -> np.dtype:
+    """The type to work in: float32 if that holds all these types exactly, and otherwise float64."""
+    return np.dtype(np.float32 if all(np.can_cast(one, np.float32) for one in dtypes) else float)
+
+
+def with_mask(
+    result: np.ndarray, source: np.ndarray, nearest: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """The result, masked if its source is. `nearest` takes a mask onto the result's pixels."""
+    if not isinstance(source, np.ma.MaskedArray):
+        return result
+    fill = source.fill_value if source.dtype == result.dtype else None
+    return np.ma.MaskedArray(result, nearest(np.ma.getmaskarray(source)), fill_value=fill)
 
 
 @cache

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..core.box import Box
 from ..core.work import SERIAL
+from ..imaging.bicubic import interpolate
 from ..imaging.cells import to_cells
-from ..imaging.resample import box_sum, interpolate
+from ..imaging.raster import box_sum
 from ..methods.base import Window
 from ..methods.model import Model
 from ..simd.jit import kernel, step
@@ -117,22 +118,22 @@ def _noise_response(model: Model) -> tuple[float, float]:
 
 
 def hold_back(
-    gains: np.ndarray, detail: np.ndarray, precision: np.ndarray, box: Box, model: Model
+    gains: np.ndarray, detail: np.ndarray, inverse_noise: np.ndarray, box: Box, model: Model
 ) -> None:
-    """Multiply the gains by a Wiener gain. `precision` is 1 / sigma, and holds the cells' `box`."""
+    """Multiply the gains by a Wiener gain. `inverse_noise` covers the cells' `box`."""
     expected, floor = _noise_response(model)
     energy = np.empty_like(gains)
-    _energy(detail, precision, box, energy)
+    _energy(detail, inverse_noise, box, energy)
     down, across = (box_sum(np.ones((1, 1, size), np.float32), RADIUS)[0, 0] for size in box.shape)
     down *= _CAUTION * expected
     _wiener(box_sum(energy, RADIUS), down, across, np.float32(floor), gains)
 
 
 @kernel
-def _energy(detail: np.ndarray, precision: np.ndarray, box: Box, out: np.ndarray) -> None:
+def _energy(detail: np.ndarray, inverse_noise: np.ndarray, box: Box, out: np.ndarray) -> None:
     for n in range(len(out)):
         for y in range(out.shape[1]):
-            weights, sums = precision[n, box.top + y, box.left :], out[n, y]
+            weights, sums = inverse_noise[n, box.top + y, box.left :], out[n, y]
             for x in range(len(sums)):
                 sums[x] = 0
             for phase in range(detail.shape[2]):

@@ -155,7 +155,7 @@ class Job(ABC):
         """The part under `index`, with all its windows in memory together."""
         reads = self.reads(index)
         chained = sum(isinstance(source, Job) for source, _ in reads)
-        shares = (work.part(at / chained, (at + 1) / chained) for at in range(chained))
+        shares = iter(work.parts(chained))
         blocks = [
             Block(read(source, window, next(shares) if isinstance(source, Job) else work), window)
             for source, window in reads
@@ -165,7 +165,7 @@ class Job(ABC):
         return values
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        """A part, by integers and slices."""
+        """Compute the part under an index of integers and slices."""
         parts = index if isinstance(index, tuple) else (index,)
         parts += (slice(None),) * (self.ndim - len(parts))
         wanted = [range(size)[part] for size, part in zip(self.shape, parts, strict=True)]

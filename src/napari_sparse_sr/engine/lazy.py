@@ -14,8 +14,8 @@ from dask.highlevelgraph import HighLevelGraph
 
 from ..core.axes import lengths, spans, within
 from ..core.grid import Index
+from ..core.windows import is_dask
 from .job import Job, Read, is_masked
-from .windows import is_dask
 
 
 class _Absent(NamedTuple):
@@ -37,12 +37,12 @@ class _Pieces:
 
     def __getitem__(self, index: Index) -> np.ndarray:
         out = None
-        for held, values in self.pieces:
-            if (shared := _overlap(index, held)) == index:
-                return values[within(index, held)]
+        for extent, values in self.pieces:
+            if (shared := _overlap(index, extent)) == index:
+                return values[within(index, extent)]
             if shared is not None:
                 out = np.empty_like(values, shape=lengths(index)) if out is None else out
-                out[within(shared, index)] = values[within(shared, held)]
+                out[within(shared, index)] = values[within(shared, extent)]
         assert out is not None
         return out
 
@@ -115,7 +115,7 @@ def to_dask(job: Job, chunks: Sequence[int] | None = None) -> da.Array:
     layer: dict[Any, Any] = {}
     places = itertools.product(*(range(len(parts)) for parts in cuts))
     for place, index in zip(places, itertools.product(*cuts), strict=True):
-        keys, held = [], []
+        keys, extent = [], []
         for source, window in _dask_reads(job, index) if arrays else ():
             for at, chunk in _chunks_under(edges[source.name], window):
                 if (piece := _overlap(window, chunk)) is None:  # a chunk with no pixels
@@ -126,8 +126,8 @@ def to_dask(job: Job, chunks: Sequence[int] | None = None) -> da.Array:
                     layer[cut] = (operator.getitem, key, within(piece, chunk))
                     key = cut
                 keys.append(key)
-                held.append((source.name, piece))
-        layer[name, *place] = (_task, shared.key, _Part(index, held), *keys)
+                extent.append((source.name, piece))
+        layer[name, *place] = (_task, shared.key, _Part(index, extent), *keys)
     graph = HighLevelGraph.from_collections(name, layer, [shared, *arrays.values()])
     sizes = tuple(lengths(tuple(parts)) for parts in cuts)
     meta = np.empty((0,) * job.ndim, job.dtype)

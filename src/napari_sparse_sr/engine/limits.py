@@ -24,24 +24,22 @@ def keep_within_bounds(
     encoding: Encoding,
     gaps: np.ndarray | None = None,
     radius: int = RADIUS,
-    gain: float = 1.0,
+    prescale: float = 1.0,
     least: float = _LEAST,
 ) -> None:
     """Limit the cells of the `box` of planes (n, h, w), which extend a pixel beyond it.
 
     `gaps`, (n, rows, columns) of the box, neither give nor take. Only cells that lie `2 * radius`
-    inside the box are final, except at the image's edge. Values are `gain` times the encoding's.
+    inside the box are final, except at the image's edge. Values were multiplied by `prescale`.
     No value comes nearer to zero than `least` times the dimmest input pixel around it.
     """
-    number, largest = cells.dtype.type, float(np.finfo(cells.dtype).max)
-    ends = (*encoding.limits, encoding.ceiling, encoding.step)
-    limits = tuple(number(min(max(end * gain, -largest), largest)) for end in ends)
+    number = cells.dtype.type
     height, width = box.shape
     _limit(
         cells,
         planes,
         box,
-        (*limits, number(least)),
+        (*encoding.bounds(cells.dtype, prescale), number(least)),
         np.zeros((0, 0, 0), bool) if gaps is None else np.ascontiguousarray(gaps),
         radius,
         np.empty((2, height), bool),
@@ -84,15 +82,15 @@ def _exceeds(phases: np.ndarray, bounds: np.ndarray, sign: float) -> bool:
 
 
 @step
-def _clip(phases: np.ndarray, bounds: np.ndarray, sign: float, debts: np.ndarray) -> None:
-    """`debts` gets how far clipping moves each cell."""
-    for x in range(len(debts)):
-        debts[x] = 0
+def _clip(phases: np.ndarray, bounds: np.ndarray, sign: float, excess: np.ndarray) -> None:
+    """Clip a row, and write to `excess` how far that moves each cell."""
+    for x in range(len(excess)):
+        excess[x] = 0
     for phase in range(len(phases)):
         values = phases[phase]
-        for x in range(len(debts)):
+        for x in range(len(excess)):
             value, bound = sign * values[x], sign * bounds[x]
-            debts[x] += max(value, bound) - value
+            excess[x] += max(value, bound) - value
             values[x] = sign * max(value, bound)
 
 
@@ -116,13 +114,13 @@ def _measure_room(
 
 @step
 def _sum_around(
-    values: np.ndarray, y: int, radius: int, held: np.ndarray, spare: np.ndarray, out: np.ndarray
+    values: np.ndarray, y: int, radius: int, extent: np.ndarray, spare: np.ndarray, out: np.ndarray
 ) -> None:
-    """The neighbourhood sums of row `y`, over the rows that are `held`, in one fixed order."""
+    """The neighbourhood sums of row `y`, over the rows that are `extent`, in one fixed order."""
     for x in range(len(spare)):
         spare[x] = 0
     for other in range(max(y - radius, 0), min(y + radius + 1, len(values))):
-        if not len(held) or held[other]:
+        if not len(extent) or extent[other]:
             row = values[other]
             for x in range(len(out)):
                 poke(spare, radius + x, peek(spare, radius + x) + row[x])
@@ -171,10 +169,14 @@ def _limit(
     radius: int,
     clipped: np.ndarray,
     rows: np.ndarray,
-    ledger: np.ndarray,
+    amounts: np.ndarray,
 ) -> None:
-    """Rows that are not near a clipped one are only looked at. Debts become shares of room."""
-    height, width = ledger.shape[2:]
+    """Clip each row, measure the room around it, and take back from there what clipping added.
+
+    The third pass divides each cell's `excess` by the room around it, which gives the share of
+    their room that its neighbours give up. Rows far from any clipped one are only read.
+    """
+    height, width = amounts.shape[2:]
     sizes, spare, sums = rows[2], rows[3], rows[4, :width]
     for n in range(len(cells)):
         for task in (_CLIP, _MEASURE, _SHARE, _COLLECT):
@@ -187,20 +189,22 @@ def _limit(
                     if not known:
                         _find_bounds(planes, first + box.left, width, limits, rows)
                     known, bounds, sign = True, rows[side, :width], np.float32(1 - 2 * side)
-                    debts, room = ledger[0, side], ledger[1, side]
+                    excess, room = amounts[0, side], amounts[1, side]
                     if task == _CLIP:
                         clipped[side, y] = _exceeds(phases, bounds, sign)
                         if clipped[side, y]:
-                            _clip(phases, bounds, sign, debts[y])
-                            _leave_out(gaps, n, y, debts[y])
+                            _clip(phases, bounds, sign, excess[y])
+                            _leave_out(gaps, n, y, excess[y])
                     elif task == _MEASURE:
                         _measure_room(phases, bounds, sign, sizes, room[y])
                         _leave_out(gaps, n, y, room[y])
                     elif task == _SHARE:
                         _sum_around(room, y, radius, clipped[side, :0], spare, sums)
-                        owed = debts[y]
+                        shares = excess[y]
                         for x in range(width):
-                            owed[x] = owed[x] / max(sums[x], owed[x]) if owed[x] > 0 else owed[x]
+                            shares[x] = (
+                                shares[x] / max(sums[x], shares[x]) if shares[x] > 0 else shares[x]
+                            )
                     else:
-                        _sum_around(debts, y, radius, clipped[side], spare, sums)
+                        _sum_around(excess, y, radius, clipped[side], spare, sums)
                         _collect(phases, bounds, sign, sizes, sums)

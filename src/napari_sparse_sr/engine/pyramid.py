@@ -6,17 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ..core.axes import thin
 from ..imaging.gaps import find_missing, representable
 
 
 def level_count(shape: Sequence[int], smallest: int) -> int:
     """How many levels it takes, halving each time, to fit within `smallest` pixels."""
     return 1 + max(math.ceil(math.log2(max(shape) / smallest)), 0)
-
-
-def thin(array: Any, axes: Sequence[int], step: int = 2) -> Any:
-    """Every `step`-th pixel along the given axes. A dask array stays lazy."""
-    return array[tuple(slice(None, None, step if a in axes else 1) for a in range(array.ndim))]
 
 
 def halve(

@@ -8,13 +8,17 @@ limiter), which keeps positive data positive and a bit depth unexceeded.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from ..core.axes import Axes
 from ..core.grid import Grid, Index
 from ..core.work import Work
 from ..imaging.gaps import with_nan
 from ..simd.jit import kernel
+from .arrange import Repeat
+from .encoding import Encoding, with_mask
 from .job import Block, Job, Read, grid_of
 
 
@@ -42,23 +46,21 @@ class Remap(Job):
         return [Read(source, tuple(window))]
 
     def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
-        """One axis after another."""
+        """Average along one axis after another, and store the result."""
         (block, window), grid = blocks[0], self._among_source()
         floats = np.result_type(block.dtype, np.float32)
         values = with_nan(block, self.encoding.nodata, floats)
         for axis in _changed(grid):
             values = _remap(values, grid, axis, index[axis], window[axis])
         missing = np.isnan(values)
-        masked = np.ma.isMaskedArray(block)
-        if not missing.any():
-            stored = self._stored(values, index)
-            return np.ma.MaskedArray(stored, False) if masked else stored
+        if not (missing.any() or np.ma.isMaskedArray(block)):
+            return self._stored(values, index)
         for axis in _changed(grid):
             block = block.take(_nearest(grid, axis, index[axis], window[axis]), axis)
         values[missing] = 0
         stored = self._stored(values, index)
-        stored[missing] = self.encoding.markers(block[missing])
-        return np.ma.MaskedArray(stored, np.ma.getmaskarray(block)) if masked else stored
+        self.encoding.mark_missing(stored, block)
+        return with_mask(stored, block, np.copy)
 
     def _stored(self, values: np.ndarray, index: Index) -> np.ndarray:
         box, planes = self.axes.box(index), np.moveaxis(values, self.axes[:2], (-2, -1))
@@ -68,29 +70,35 @@ class Remap(Job):
         )
 
 
+def unchanged(source: Any, axes: Axes, encoding: Encoding) -> Job:
+    """The job for a scale of 1 with nothing to undo: a copy, rounded if the type changes."""
+    kind = Repeat if encoding.dtype == source.dtype else Remap
+    return kind(sources=(source,), grid=grid_of(source), axes=axes, encoding=encoding)
+
+
 def _changed(grid: Grid) -> list[int]:
     return [axis for axis, factor in enumerate(grid.factors) if factor != 1 or grid.origin[axis]]
 
 
-def _nearest(grid: Grid, axis: int, part: slice, held: slice) -> np.ndarray:
-    return grid.nearest(axis, part).clip(held.start, held.stop - 1) - held.start
+def _nearest(grid: Grid, axis: int, part: slice, extent: slice) -> np.ndarray:
+    return grid.nearest(axis, part).clip(extent.start, extent.stop - 1) - extent.start
 
 
-def _remap(values: np.ndarray, grid: Grid, axis: int, part: slice, held: slice) -> np.ndarray:
-    """The grid's pixels `part` along one axis, from values that hold the source's `held`."""
+def _remap(values: np.ndarray, grid: Grid, axis: int, part: slice, extent: slice) -> np.ndarray:
+    """The grid's pixels `part` along one axis, from values that hold the source's `extent`."""
     edges = (grid.origin[axis] + np.arange(part.start, part.stop + 1) / grid.factors[axis]).round(6)
     pixels = np.floor(edges[:-1, None]) + np.arange(int(np.ceil(1 / grid.factors[axis])) + 1)
     starts = np.maximum(edges[:-1, None], pixels) - pixels
     stops = np.minimum(edges[1:, None], pixels + 1) - pixels
-    inside = (pixels >= held.start) & (pixels < held.stop)
+    inside = (pixels >= extent.start) & (pixels < extent.stop)
     weights = np.where(inside, np.maximum(stops - starts, 0), 0).astype(values.dtype)
     offsets = ((starts + stops - 1) / 2).astype(values.dtype)
     lines = np.ascontiguousarray(np.moveaxis(values, axis, 0))
     out = np.empty((len(pixels), *lines.shape[1:]), values.dtype)
     _average(
         lines.reshape(len(lines), -1),
-        pixels[:, 0].astype(np.intp) - held.start,
-        _nearest(grid, axis, part, held),
+        pixels[:, 0].astype(np.intp) - extent.start,
+        _nearest(grid, axis, part, extent),
         weights,
         offsets,
         np.empty((2, lines[0].size), values.dtype),

@@ -11,6 +11,7 @@ from ..simd.jit import kernel, step
 from ..simd.vector import peek, poke
 
 Factors = tuple[int, int]  # of rows and of columns
+Pair = tuple[float, float]  # the same, where they need not be whole
 Scale = int | Factors
 
 

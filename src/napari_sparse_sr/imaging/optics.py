@@ -278,3 +278,6 @@ class Optics:
             self.psf_sigma or self.psf or self.axial_sigma or self.noise or self.shot_noise
         )
         return self.sampling == "bicubic" and plain
+
+
+NO_BLUR = Optics()

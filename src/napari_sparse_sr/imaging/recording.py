@@ -1,115 +1,123 @@
-"""Recording fine images through given optics."""
+"""The one model of recording: how fine planes become recorded ones through given optics."""
 
 import math
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..simd.jit import kernel
-from ..simd.vector import peek
-from .cells import Scale, as_factors
+from ..core.box import Box
+from .cells import Pair
 from .diffraction import AIRY_REACH, airy
 from .optics import Optics
-from .resample import cubic, cut
+from .raster import Raster, cut
+from .resample import AxisResampler, Resampler, cubic, gaussian_taps
 
 _MOST_TERMS = 8  # separable terms of a 2-D PSF; any more hold only the noise of its measurement
 
 
 class Recorder:
-    """The blur and sampling of some optics, at one scale or one for each of rows and columns.
+    """The blur and sampling of some optics, from fine pixels to recorded ones.
 
-    With `axial`, rows are recorded as the optics record z, and columns are not blurred.
+    `scale` is the fine pixels across a recorded one: one number, or one for rows and one for
+    columns. `origin` is the fine grid's corner, in recorded pixels. With `axial`, rows are recorded
+    as the optics record z, and columns are not blurred. A Gaussian ends at `truncate` sigmas.
     """
 
-    def __init__(self, optics: Optics, scale: Scale, axial: bool = False) -> None:
-        self.factors = down, across = as_factors(scale)
-        if axial:
-            blur = _gaussian(optics.axial_sigma * down)[None], np.ones((1, 1))
-            samplings = optics.axial_sampling or optics.sampling, "area"
-        else:
-            blur, samplings = _blur_terms(optics, self.factors), (optics.sampling,) * 2
-        rows, columns = (
-            np.array([np.convolve(term, _pixel(sampling, factor)) for term in terms])
-            for terms, sampling, factor in zip(blur, samplings, self.factors, strict=True)
-        )
-        self._terms = rows, columns
-        #: Fine rows and columns that a recorded pixel sees beyond its own, on each side.
-        self.margins = (rows.shape[1] - down) // 2, (columns.shape[1] - across) // 2
-        self.margin = max(self.margins)
-        weights, correlation = self.weights, optics.noise_correlation
-        #: Whether rows and columns are recorded alike.
-        self.transposable = (
-            (down, self.margins[0], correlation[0]) == (across, self.margins[1], correlation[1])
-        ) and np.allclose(weights, weights.T, atol=0.01 * weights.max())
+    def __init__(
+        self,
+        optics: Optics,
+        scale: int | Pair,
+        axial: bool = False,
+        origin: Pair = (0, 0),
+        truncate: float = 4,
+    ) -> None:
+        self.optics, self.factors = optics, scale if isinstance(scale, tuple) else (scale, scale)
+        #: The filters down and across whose products add up to `weights`.
+        self.terms = _terms(optics, self.factors, axial, truncate)
+        starts = [
+            (0.5 - at) * factor - 0.5 for at, factor in zip(origin, self.factors, strict=True)
+        ]
+        self._resamplers = [
+            Resampler(*map(AxisResampler.filtering, starts, self.factors, term))
+            for term in self.terms
+        ]
 
     @property
     def weights(self) -> np.ndarray:
         """What each fine pixel around a recorded one gives to it."""
-        return self._terms[0].T @ self._terms[1]
+        rows, columns = map(np.array, zip(*self.terms, strict=True))
+        return rows.T @ columns
 
-    def inner(self, planes: np.ndarray) -> np.ndarray:
-        """Record float planes, shape (n, h, w), that have `margins` spare pixels all round."""
-        (down, across), (above, beside) = self.factors, self.margins
-        count, height, width = planes.shape
-        shape = count, (height - 2 * above) // down, (width - 2 * beside) // across
-        out, line = np.zeros(shape, planes.dtype), np.empty(width, planes.dtype)
-        rows, columns = (terms.astype(planes.dtype) for terms in self._terms)
-        _record(np.ascontiguousarray(planes), rows, columns, down, across, line, out)
-        return out
+    @cached_property
+    def margins(self) -> tuple[int, int]:
+        """Fine rows and columns that a recorded pixel sees beyond its own, on each side."""
+        seen = self.needs(Box(0, 0, 1, 1))
+        return -seen.top, -seen.left
+
+    @cached_property
+    def transposable(self) -> bool:
+        """Whether rows and columns are recorded alike."""
+        down, across = zip(self.factors, self.margins, self.optics.noise_correlation, strict=True)
+        weights = self.weights
+        return down == across and np.allclose(weights, weights.T, atol=0.01 * weights.max())
+
+    def needs(self, box: Box) -> Box:
+        """The fine pixels that a box of recorded ones sees."""
+        return self._resamplers[0].needs(box)
+
+    def part(self, fine: Raster, box: Box) -> Raster:
+        """A box of the recording, from contiguous float planes that cover `needs(box)`."""
+        out = np.zeros((len(fine.values), *box.shape), fine.values.dtype)
+        for resampler in self._resamplers:
+            resampler.across(resampler.down(fine, box), box, out)
+        return Raster(out, box)
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
-        """Record the last two axes of a float array, without noise."""
-        (above, beside), (*others, height, width) = self.margins, image.shape
-        planes = image.reshape(-1, height, width)
-        wide = np.empty((len(planes), height + 2 * above, width + 2 * beside), image.dtype)
-        low = self.inner(cut(planes, -above, -beside, wide))
-        return low.reshape(*others, *low.shape[1:])
+        """Record the last two axes of a float array, with mirrored edges and without noise."""
+        (down, across), (*others, height, width) = self.factors, image.shape
+        box, planes = (
+            Box(0, 0, int(height // down), int(width // across)),
+            image.reshape(-1, height, width),
+        )
+        seen = self.needs(box)
+        mirrored = cut(
+            planes, seen.top, seen.left, np.empty((len(planes), *seen.shape), image.dtype)
+        )
+        return self.part(Raster(mirrored, seen), box).values.reshape(*others, *box.shape)
 
 
-@kernel
-def _record(
-    planes: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    down: int,
-    across: int,
-    line: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for n in range(len(planes)):
-        for y in range(out.shape[1]):
-            sums = out[n, y]
-            for term in range(len(rows)):
-                for x in range(len(line)):
-                    line[x] = 0
-                for tap in range(rows.shape[1]):
-                    row, weight = planes[n, y * down + tap], rows[term, tap]
-                    for x in range(len(line)):
-                        line[x] += weight * row[x]
-                for tap in range(columns.shape[1]):
-                    weight = columns[term, tap]
-                    for x in range(len(sums)):
-                        sums[x] += weight * peek(line, x * across + tap)
+@lru_cache(64)
+def _terms(optics: Optics, factors: Pair, axial: bool, truncate: float) -> tuple[tuple, ...]:
+    """Each separable term of the blur, down and across, convolved with the pixel's own weights."""
+    if axial:
+        blurs = [(gaussian_taps(optics.axial_sigma * factors[0], truncate), np.ones(1))]
+        samplings = optics.axial_sampling or optics.sampling, "area"
+    else:
+        blurs, samplings = _blur_terms(optics, factors, truncate), (optics.sampling,) * 2
+    pixels = list(map(_pixel, samplings, factors))
+    return tuple(
+        tuple(tuple(taps.tolist()) for taps in map(np.convolve, blur, pixels)) for blur in blurs
+    )
 
 
-def _pixel(sampling: str, factor: int) -> np.ndarray:
+def _pixel(sampling: str, factor: float) -> np.ndarray:
     """The weights of the fine pixels in and around one recorded pixel, along one axis."""
-    taps = np.ones(factor)
+    count = math.ceil(round(factor, 6))
     if sampling == "bicubic":
-        taps = cubic((np.arange(5 * factor) + 0.5) / factor - 2.5)
-    elif sampling == "point":  # an even factor puts the centre between two fine pixels
-        length = 4 if factor == 2 else factor
+        taps = cubic((np.arange(5 * count) + 0.5) / factor - 2.5 * count / factor)
+    elif sampling == "point":  # an even count puts the centre between two fine pixels
+        length = 4 if count == 2 else count
         taps = cubic(np.arange(length) - (length - 1) / 2)
+    else:
+        taps = np.ones(count)
+        taps[[0, -1]] -= (count - factor) / 2
     return taps / taps.sum()
 
 
-def _gaussian(sigma: float) -> np.ndarray:
-    radius = int(4 * sigma + 0.5)
-    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2) if radius else np.ones(1)
-    return taps / taps.sum()
-
-
-def _blur_terms(optics: Optics, factors: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """The lateral blur on the fine grid, as a sum of products of row and column filters."""
+def _blur_terms(
+    optics: Optics, factors: Pair, truncate: float
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The lateral blur on the fine grid, as a sum of products of filters down and across."""
     sigmas = [optics.psf_sigma * factor for factor in factors]
     if optics.psf is not None:
         psf = _fine_psf(optics, factors)
@@ -118,14 +126,15 @@ def _blur_terms(optics: Optics, factors: tuple[int, int]) -> tuple[np.ndarray, n
         y, x = (np.arange(-r, r + 1) / sigma for r, sigma in zip(radii, sigmas, strict=True))
         psf = airy(np.hypot(y[:, None], x))
     else:
-        return _gaussian(sigmas[0])[None], _gaussian(sigmas[1])[None]
-    left, strengths, right = np.linalg.svd(psf)
+        return [(gaussian_taps(sigmas[0], truncate), gaussian_taps(sigmas[1], truncate))]
+    # A PSF says where a point's light goes, so the weights with which a pixel gathers mirror it.
+    left, strengths, right = np.linalg.svd(psf[::-1, ::-1])
     count = min(np.count_nonzero(strengths > 1e-3 * strengths[0]), _MOST_TERMS)
     rows, columns = (left[:, :count] * strengths[:count]).T, right[:count]
-    return rows / (rows.sum(axis=1) @ columns.sum(axis=1)), columns
+    return list(zip(rows / (rows.sum(axis=1) @ columns.sum(axis=1)), columns, strict=True))
 
 
-def _fine_psf(optics: Optics, factors: tuple[int, int]) -> np.ndarray:
+def _fine_psf(optics: Optics, factors: Pair) -> np.ndarray:
     """The measured PSF on the fine grid, with odd sides, and centred so that it shifts nothing."""
     from scipy import ndimage
 
@@ -137,32 +146,3 @@ def _fine_psf(optics: Optics, factors: tuple[int, int]) -> np.ndarray:
         radius = math.ceil(length * size / 2)
         places.append(middle + np.arange(-radius, radius + 1) / size)
     return ndimage.map_coordinates(psf, np.meshgrid(*places, indexing="ij"), mode="grid-constant")
-
-
-def correlate(noise: np.ndarray, correlation: tuple[float, float]) -> np.ndarray:
-    """White noise with its variance kept, and its neighbours down and across correlated as given.
-
-    A detector's slow response makes a first-order autoregression along the scan.
-    """
-    for axis, share in zip((-2, -1), correlation, strict=True):
-        if share:
-            from scipy.signal import lfilter
-
-            fresh = math.sqrt(1 - share**2)
-            start = (1 - fresh) * noise.take([0], axis)  # the first pixel has full variance too
-            noise = lfilter([fresh], [1, -share], noise, axis, start)[0].astype(noise.dtype)
-    return noise
-
-
-def reading_share(correlation: tuple[float, float]) -> float:
-    """The share of that noise's variance that is read at the highest frequencies.
-
-    This reading is what a model is told, since it is what `estimate_noise` finds.
-    """
-    cosine = math.cos(2 * math.pi * 0.39)
-    return math.prod((1 - r**2) / (1 + r**2 - 2 * r * cosine) for r in correlation)
-
-
-def add_noise(image: np.ndarray, read: float, shot: float, rng: np.random.Generator) -> np.ndarray:
-    """The image with Gaussian noise of variance `read**2 + shot * intensity`."""
-    return image + np.sqrt(read**2 + shot * np.maximum(image, 0)) * rng.standard_normal(image.shape)

@@ -1,18 +1,22 @@
-"""Interpolation by whole factors, on stacks of planes of shape (n, h, w).
+"""The resampler: filtering float planes, and sampling them at any evenly spaced positions.
 
-Fine pixel j lies at coarse position (j + 0.5) / scale - 0.5, and edges are mirrored.
+Each output value is summed in one fixed order from weights that depend only on its place on the
+grid, so it is the same whichever part is computed.
 """
 
-from functools import cache
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.box import Box
-from ..simd.jit import kernel, step
+from ..simd.jit import kernel
 from ..simd.vector import peek, poke
-from .cells import Factors, Scale, as_factors, to_fine
+from .raster import Raster
 
-REACH = 2  # coarse pixels that interpolation reads on each side
+_NUDGE = 1e-8  # a place this far below a whole pixel is on it
 
 
 def cubic(distance: np.ndarray) -> np.ndarray:
@@ -22,159 +26,168 @@ def cubic(distance: np.ndarray) -> np.ndarray:
     return np.where(d <= 1, near, np.where(d < 2, far, 0))
 
 
-@cache
-def phase_weights(scale: int, dtype: np.dtype, linear: bool = False) -> np.ndarray:
-    """The five coarse pixels' weights for each fine pixel within the middle one."""
-    distance = ((np.arange(scale) + 0.5) / scale - 0.5)[:, None] - np.arange(-REACH, REACH + 1)
-    return (np.maximum(1 - np.abs(distance), 0) if linear else cubic(distance)).astype(dtype)
+def gaussian_taps(sigma: float, truncate: float = 3) -> np.ndarray:
+    """A sampled Gaussian that sums to 1, out to `truncate` standard deviations."""
+    radius = math.ceil(truncate * sigma - 0.5)
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2) if radius else np.ones(1)
+    return taps / taps.sum()
 
 
-def mirrored(start: int, stop: int, size: int) -> np.ndarray:
-    """The indices `start` to `stop`, reflected into an axis of `size` as often as it takes."""
-    folded = np.arange(start, stop) % (2 * size)
-    return np.minimum(folded, 2 * size - 1 - folded)
+class AxisResampler(NamedTuple):
+    """Along one axis: filter by `taps`, then interpolate output i at `start + i * step`."""
+
+    start: float
+    step: float
+    taps: tuple[float, ...] = (1.0,)  # centred on the position, whether odd or even in number
+    points: int = 4  # that interpolation reads: 4 for Keys' cubic, or else Lagrange's polynomial
+
+    @classmethod
+    def enlarging(cls, factor: float, origin: float = 0, points: int = 4) -> "AxisResampler":
+        """Interpolation onto pixels `factor` times finer, whose outer edge is at `origin`."""
+        return cls(origin + 0.5 / factor - 0.5, 1 / factor, points=points)
+
+    @classmethod
+    def filtering(
+        cls, start: float, step: float, taps: Sequence[float] | np.ndarray
+    ) -> "AxisResampler":
+        """The filter `taps`, with any interpolation by six points, which adds almost no blur."""
+        aligned = step % 1 == 0 and round(start - (len(taps) - 1) / 2, 7) % 1 == 0
+        return cls(start, step, tuple(taps), 1 if aligned else 6)
+
+    @property
+    def _corner(self) -> float:
+        """The position of output 0's first tap. One within rounding of a pixel is on it."""
+        corner = self.start - (len(self.taps) - 1) / 2
+        return float(round(corner)) if round(corner, 7) % 1 == 0 else corner
+
+    def span(self, first: int, stop: int) -> tuple[int, int]:
+        """The source pixels that outputs `first:stop` read."""
+        low, high = (math.floor(self._corner + at * self.step + _NUDGE) for at in (first, stop - 1))
+        return low - (self.points - 1) // 2, high + len(self.taps) + self.points // 2
+
+    def table(
+        self, first: int, stop: int, origin: int, dtype: np.dtype
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each output's first source pixel, counted from `origin`, and its weights."""
+        return _table(self, first, stop, origin, dtype)
+
+    def weights(self, fractions: np.ndarray) -> np.ndarray:
+        """The taps, interpolated at each fraction of a pixel."""
+        distances = fractions[:, None] - np.arange(self.points) + (self.points - 1) // 2
+        shares = cubic(distances) if self.points == 4 else _lagrange(distances)
+        taps = np.array(self.taps)
+        weights = np.zeros((len(fractions), len(taps) + self.points - 1))
+        for at in range(self.points):
+            weights[:, at : at + len(taps)] += shares[:, at, None] * taps
+        return weights
 
 
-def pad(planes: np.ndarray, width: int) -> np.ndarray:
-    """Mirror the last two axes outward."""
-    *others, rows, columns = planes.shape
-    out = np.empty((*others, rows + 2 * width, columns + 2 * width), planes.dtype)
-    return cut(planes, -width, -width, out)
+@lru_cache(64)  # every crop in training asks for the same one
+def _table(
+    resampler: AxisResampler, first: int, stop: int, origin: int, dtype: np.dtype
+) -> tuple[np.ndarray, np.ndarray]:
+    places = resampler._corner + np.arange(first, stop) * resampler.step
+    wholes = np.floor(places + _NUDGE)
+    starts = wholes.astype(np.int64) - (resampler.points - 1) // 2 - origin
+    if resampler.step % 1 == 0:
+        return starts, _steady_weights(resampler).astype(dtype).repeat(stop - first, 0)
+    return starts, resampler.weights(places - wholes).astype(dtype)
 
 
-def cut(planes: np.ndarray, top: int, left: int, out: np.ndarray) -> np.ndarray:
-    """Fill `out` from the planes' (top, left) on, mirroring wherever that leaves them."""
-    (height, width), (rows, columns) = planes.shape[-2:], out.shape[-2:]
-    y0, y1, x0, x1 = max(top, 0), min(top + rows, height), max(left, 0), min(left + columns, width)
-    inside = out[..., y0 - top : y1 - top, :]
-    inside[..., x0 - left : x1 - left] = planes[..., y0:y1, x0:x1]
-    for start, stop in ((left, x0), (x1, left + columns)):
-        if start < stop:
-            inside[..., start - left : stop - left] = planes[
-                ..., y0:y1, mirrored(start, stop, width)
-            ]
-    for start, stop in ((top, y0), (y1, top + rows)):
-        if start < stop:
-            edge = planes[..., mirrored(start, stop, height), :]
-            out[..., start - top : stop - top, :] = edge[..., mirrored(left, left + columns, width)]
-    return out
+@lru_cache(64)
+def _steady_weights(resampler: AxisResampler) -> np.ndarray:
+    """The one row of weights of a resampler with a whole step."""
+    return resampler.weights(np.array([resampler._corner % 1]))
 
 
-def add_cubic(
-    cells: np.ndarray,
-    planes: np.ndarray,
-    factors: Factors,
-    box: Box,
-    gains: np.ndarray | None = None,
-    linear: bool = False,
-) -> None:
-    """Add to `cells` the enlarged `box` of planes that extend 2 pixels beyond it.
-
-    What the cells held is first multiplied by their `gains`, shape (n, rows, columns).
-    """
-    down, across = (phase_weights(factor, planes.dtype, linear) for factor in factors)
-    rows = np.empty((5, factors[1], box.shape[1]), planes.dtype)
-    gains = np.ones((1, 1, box.shape[1]), np.float32) if gains is None else gains
-    _add_cubic(planes, box, down, across, gains, rows, cells)
+def _lagrange(distances: np.ndarray) -> np.ndarray:
+    """The weights of consecutive pixels in the polynomial through them, from their distances."""
+    shares, count = np.ones_like(distances), distances.shape[1]
+    for other in range(count):
+        gaps = np.arange(count) - other
+        shares *= np.where(gaps, distances[:, other, None] / np.where(gaps, gaps, 1), 1)
+    return shares
 
 
-def interpolate(planes: np.ndarray, scale: Scale, box: tuple[int, int, int, int]) -> np.ndarray:
-    """Enlarge the `box` (top, left, height, width) of planes that extend 2 pixels beyond it."""
-    (top, left, height, width), factors = box, as_factors(scale)
-    cells = np.zeros((len(planes), height, factors[0] * factors[1], width), planes.dtype)
-    add_cubic(cells, planes, factors, Box(top, left, top + height, left + width))
-    return to_fine(cells, factors, width)
+class Resampler(NamedTuple):
+    """A resampler for each axis of a plane."""
 
+    rows: AxisResampler
+    columns: AxisResampler
 
-def bicubic(image: np.ndarray, scale: Scale) -> np.ndarray:
-    """Enlarge the last two axes of a float array."""
-    height, width = image.shape[-2:]
-    planes = pad(image.reshape(-1, height, width), REACH)
-    fine = interpolate(planes, scale, (REACH, REACH, height, width))
-    return fine.reshape(*image.shape[:-2], *fine.shape[1:])
+    def needs(self, box: Box) -> Box:
+        """The source pixels that a box of outputs reads."""
+        top, bottom = self.rows.span(box.top, box.bottom)
+        left, right = self.columns.span(box.left, box.right)
+        return Box(top, left, bottom, right)
 
+    def across(self, planes: Raster, box: Box, out: np.ndarray | None = None) -> Raster:
+        """The planes with their columns resampled, added to `out` if that is given."""
+        (count, height, width), dtype = planes.values.shape, planes.values.dtype
+        left, right = self.columns.span(box.left, box.right)
+        planes.require(planes.box._replace(left=left, right=right))
+        out = np.zeros((count, height, box.shape[1]), dtype) if out is None else out
+        table = self.columns.table(box.left, box.right, planes.box.left, dtype)
+        _sample_columns(planes.values.reshape(-1, width), *table, out.reshape(count * height, -1))
+        return Raster(out, planes.box._replace(left=box.left, right=box.right))
 
-@step
-def _blend(values: np.ndarray, at: tuple, x: int, weights: tuple) -> float:
-    """A weighted sum of five values, as departures from the middle one: flat stays flat."""
-    middle = peek(values, at[2] + x)
-    before = weights[0] * (peek(values, at[0] + x) - middle) + weights[1] * (
-        peek(values, at[1] + x) - middle
-    )
-    after = weights[2] * (peek(values, at[3] + x) - middle) + weights[3] * (
-        peek(values, at[4] + x) - middle
-    )
-    return middle + (before + after)
+    def row_table(self, planes: Raster, box: Box) -> tuple[np.ndarray, np.ndarray]:
+        """The table that resamples the planes' rows."""
+        top, bottom = self.rows.span(box.top, box.bottom)
+        planes.require(planes.box._replace(top=top, bottom=bottom))
+        return self.rows.table(box.top, box.bottom, planes.box.top, planes.values.dtype)
 
+    def down(self, planes: Raster, box: Box) -> Raster:
+        """The planes with their rows resampled."""
+        count, _, width = planes.values.shape
+        out = np.zeros((count, box.shape[0], width), planes.values.dtype)
+        _sample_rows(planes.values, *self.row_table(planes, box), out)
+        return Raster(out, planes.box._replace(top=box.top, bottom=box.bottom))
 
-@step
-def _outer_weights(weights: np.ndarray, phase: int) -> tuple:
-    return weights[phase, 0], weights[phase, 1], weights[phase, 3], weights[phase, 4]
-
-
-@kernel
-def _add_cubic(
-    planes: np.ndarray,
-    box: Box,
-    down: np.ndarray,
-    across: np.ndarray,
-    gains: np.ndarray,
-    rows: np.ndarray,
-    cells: np.ndarray,
-) -> None:
-    """`rows` holds the last five input rows, enlarged across."""
-    width, size, left = rows.shape[2], rows[0].size, box.left
-    for n in range(len(planes)):
-        for y in range(-4, box.bottom - box.top):
-            source, at = planes[n, box.top + y + 2], (left - 2, left - 1, left, left + 1, left + 2)
-            for column in range(len(across)):
-                outer, row = _outer_weights(across, column), rows[(y + 4) % 5, column]
-                for x in range(width):
-                    poke(row, x, _blend(source, at, x, outer))
-            if y < 0:
-                continue
-            gain = gains[min(n, len(gains) - 1), min(y, gains.shape[1] - 1)]
-            at = (
-                y % 5 * size,
-                (y + 1) % 5 * size,
-                (y + 2) % 5 * size,
-                (y + 3) % 5 * size,
-                (y + 4) % 5 * size,
-            )
-            for phase in range(len(down)):
-                outer = _outer_weights(down, phase)
-                for column in range(len(across)):
-                    out, first = cells[n, y, phase * len(across) + column], column * width
-                    for x in range(width):
-                        poke(
-                            out,
-                            x,
-                            _blend(rows, at, first + x, outer) + peek(gain, x) * peek(out, x),
-                        )
-
-
-def box_sum(planes: np.ndarray, radius: int) -> np.ndarray:
-    """Each pixel's neighbourhood sum, with zeros outside, added in one fixed order."""
-    out = np.zeros_like(planes)
-    _box_sum(planes, radius, np.zeros(planes.shape[2] + 2 * radius, planes.dtype), out)
-    return out
+    def __call__(self, planes: Raster, box: Box) -> Raster:
+        """A box of outputs. Columns cost more than rows, so they go where rows are fewest."""
+        if self.rows.step > 1:
+            return self.across(self.down(planes, box), box)
+        return self.down(self.across(planes, box), box)
 
 
 @kernel
-def _box_sum(planes: np.ndarray, radius: int, columns: np.ndarray, out: np.ndarray) -> None:
-    count, height, width = planes.shape
-    for n in range(count):
-        for y in range(height):
-            inner, sums = columns[radius : radius + width], out[n, y]
-            for x in range(width):
-                inner[x] = 0
-            for other in range(max(y - radius, 0), min(y + radius + 1, height)):
-                row = planes[n, other]
-                for x in range(width):
-                    inner[x] += row[x]
-            for shift in range(2 * radius + 1):
-                for x in range(width):
-                    sums[x] += peek(columns, x + shift)
+def _sample_rows(
+    planes: np.ndarray, starts: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> None:
+    for n in range(len(out)):
+        for y in range(len(starts)):
+            sums = out[n, y]
+            for tap in range(weights.shape[1]):
+                row, weight = planes[n, starts[y] + tap], weights[y, tap]
+                if weight:
+                    for x in range(len(sums)):
+                        sums[x] += weight * row[x]
+
+
+@kernel
+def _sample_columns(
+    rows: np.ndarray, starts: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> None:
+    """Add to `out`. Four rows share each weight, and the last row is repeated to make up four."""
+    last, taps, width = len(rows) - 1, weights.shape[1], out.shape[1]
+    for y in range(0, len(rows), 4):
+        second, third, fourth = min(y + 1, last), min(y + 2, last), min(y + 3, last)
+        one, two, three, four = rows[y], rows[second], rows[third], rows[fourth]
+        for x in range(width):
+            a, b = peek(out, y * width + x), peek(out, second * width + x)
+            c, d = peek(out, third * width + x), peek(out, fourth * width + x)
+            start = starts[x]
+            for tap in range(taps):
+                weight = peek(weights, x * taps + tap)
+                a += weight * peek(one, start + tap)
+                b += weight * peek(two, start + tap)
+                c += weight * peek(three, start + tap)
+                d += weight * peek(four, start + tap)
+            poke(out, y * width + x, a)
+            poke(out, second * width + x, b)
+            poke(out, third * width + x, c)
+            poke(out, fourth * width + x, d)
 
 
 def shrink(image: np.ndarray, factor: float) -> np.ndarray:

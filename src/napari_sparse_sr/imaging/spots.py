@@ -18,7 +18,7 @@ _NODES = math.sqrt(0.15) * np.array([-1, 0, 1])  # Gauss-Legendre, across a pixe
 _NODE_WEIGHTS = np.array([5, 8, 5]) / 18
 
 
-class Spots(NamedTuple):
+class SpotWidths(NamedTuple):
     """The blur that a field of spots shows, in pixels and slices, and how many spots showed it."""
 
     sigma: float
@@ -30,7 +30,6 @@ class Spots(NamedTuple):
 class _Fit(NamedTuple):
     centre: np.ndarray
     sigmas: np.ndarray
-    height: float
     misfit: float  # the residual's root mean square
 
 
@@ -66,7 +65,7 @@ def spot_pixels(spots: Any) -> np.ndarray:
     return pixels.mean(axis=tuple(range(len(kept), pixels.ndim)))
 
 
-def measure_spots(pixels: np.ndarray, area: bool = True, axial_area: bool = False) -> Spots:
+def measure_spots(pixels: np.ndarray, area: bool = True, axial_area: bool = False) -> SpotWidths:
     """The blur of the smallest isolated, round spots in a plane or a stack.
 
     `area` and `axial_area` say whether pixels and slices average over their extent.
@@ -98,7 +97,7 @@ def measure_spots(pixels: np.ndarray, area: bool = True, axial_area: bool = Fals
         sigma *= float(np.median([stats.gmean(one.sigmas) for one in rings]))
         sigma /= float(np.median(sigmas[small][: len(rings)]))
     depth = _axial_sigma(pixels, [peak for peak, *_ in fits], sigma, axial_area)
-    return Spots(sigma, depth, ringed, len(fits))
+    return SpotWidths(sigma, depth, ringed, len(fits))
 
 
 def _peaks(image: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:
@@ -134,10 +133,10 @@ def _rough_sigma(image: np.ndarray) -> float:
     halves = np.add.outer(squares, squares) / (2 * sigmas[:, None, None] ** 2)
     laplacians = (1 - halves) * np.exp(-halves) / sigmas[:, None, None] ** 2
     laplacians -= laplacians.mean(axis=(1, 2), keepdims=True)
-    wide = np.pad(plane, 32, "symmetric")
+    mirrored = np.pad(plane, 32, "symmetric")
     found = []
     for y, x in places:
-        responses = (laplacians * wide[y : y + 65, x : x + 65]).sum(axis=(1, 2))
+        responses = (laplacians * mirrored[y : y + 65, x : x + 65]).sum(axis=(1, 2))
         found.append(sigmas[np.argmax(np.append(responses[1:], -np.inf) < responses)])
     return float(np.quantile(found, 0.35)) if found else 1.0
 
@@ -151,6 +150,7 @@ def _fit_all(
     # A spot reaches about three times as far along z, where slices are seldom finer than pixels.
     places = peaks / ([3] * (pixels.ndim - 2) + [1, 1])
     tree = spatial.KDTree(places)
+    saturated = np.count_nonzero(filled == top) > 4 * len(peaks)
     fits, tries = [], 0
     for number, peak in enumerate(peaks[: 20 * _MOST_SPOTS]):
         near = tree.query_ball_point(places[number], radius + 2 * guess)
@@ -162,15 +162,12 @@ def _fit_all(
             np.count_nonzero(heights[near] > 0.15 * heights[number]) > 1
             or min(*centre, *(patch.shape - centre - 1)) < 2 * guess
             or not np.isfinite(patch).all()
-            or np.count_nonzero(patch == top) > 4
-            or (np.count_nonzero(patch == top) and np.count_nonzero(filled == top) > 4 * len(peaks))
+            or (saturated and (patch == top).any())
         ):
             continue
         fit = _fit(partial(_gaussian, area=area), patch, centre, guess)
-        if (
-            fit.sigmas.min() > _LEAST_SIGMA
-            and fit.sigmas.max() < min(1.6 * fit.sigmas.min(), 0.5 * radius)
-            and fit.misfit < 0.25 * fit.height
+        if fit.sigmas.min() > _LEAST_SIGMA and fit.sigmas.max() < min(
+            1.6 * fit.sigmas.min(), 0.5 * radius
         ):
             fits.append((peak, patch, fit))
         if len(fits) == _MOST_SPOTS or (tries := tries + 1) == 3 * _MOST_SPOTS:
@@ -234,5 +231,4 @@ def _fit(
     start = np.concatenate([centre, np.full(len(centre), math.log(sigma))])
     best = optimize.least_squares(lambda at: (spot(at) - values) / unit, start, max_nfev=30).x
     middles, logarithms = best.reshape(2, -1)
-    fitted = spot(best)
-    return _Fit(middles, np.exp(logarithms), float(np.ptp(fitted)), float(np.std(fitted - values)))
+    return _Fit(middles, np.exp(logarithms), float(np.std(spot(best) - values)))

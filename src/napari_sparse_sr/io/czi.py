@@ -154,7 +154,7 @@ def _blank_axis(name: str, code: str) -> Axis:
 
 
 def read(path: Path, series: int | str | None) -> Image:
-    """One scene, with its tiles joined. What no tile covers is masked."""
+    """Read one scene, with its tiles joined. What no tile covers is masked."""
     file = CziReader(str(path))
     try:
         xml, scenes = file.raw_metadata, find_scenes(file)

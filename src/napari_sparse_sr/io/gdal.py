@@ -20,11 +20,11 @@ from rasterio.windows import Window
 from ..core.calibration import RGB, Axis, Calibration, Channel, Georeference
 from ..core.chunked import Reader
 from ..core.image import Image
+from ..core.units import unit_name
 from . import netcdf, notes, satellites
 from .bands import CLASS_TAGS, ProductBand, band_of
 from .losses import LEFT_BEHIND
 from .reading import Unreadable, choose, cut_short, on_demand, positive, quietly
-from .units import unit_name
 
 # GDAL's cache is 5% of the memory unless it is capped, and it only warns of a JPEG that ends early.
 _SETTINGS = {"GDAL_CACHEMAX": 2**26, "GDAL_ERROR_ON_LIBJPEG_WARNING": True}
@@ -39,7 +39,7 @@ COLOURS = dict(zip(RGB, ("FF0000", "00FF00", "0000FF"), strict=True))
 
 
 def environment(**settings: Any) -> rasterio.Env:
-    """GDAL in bounded memory."""
+    """The settings under which GDAL keeps to bounded memory."""
     return rasterio.Env(**_SETTINGS, **settings)
 
 

@@ -187,7 +187,7 @@ def _copy_tags(plain: Path, path: Path, image: Image) -> None:
     """GDAL copies either a band's usual tags or its other domains, so all are copied here."""
     domains = [image.calibration.metadata.get("gdal", {})]
     domains += [band.get("domains", {}) for band in _bands(image)]
-    if any(name for held in domains for name in held):
+    if any(name for tags in domains for name in tags):
         with tifffile.TiffFile(plain) as source, tifffile.TiffFile(path, mode="r+") as target:
             text = source.pages.first.tags[_GDAL_METADATA].value
             target.pages.first.tags[_GDAL_METADATA].overwrite(text.encode())

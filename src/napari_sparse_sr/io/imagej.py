@@ -10,12 +10,12 @@ import numpy as np
 
 from ..core.calibration import Axis, Calibration, Channel
 from ..core.image import Image
+from ..core.units import unit_name
 from ..core.work import Work
 from . import notes, writing
 from .losses import LEFT_BEHIND
 from .reading import hex_colour, positive
 from .tiff_writing import resolution, write_pages
-from .units import unit_name
 
 _SPELLINGS = {
     **{"micrometer": "um", "nanometer": "nm", "millimeter": "mm", "centimeter": "cm"},
@@ -63,8 +63,8 @@ def calibration(fields: dict[str, Any], series: Any, plain: Calibration) -> tupl
     if not tables and (table := series.keyframe.colormap) is not None and table.shape == (3, 256):
         tables = [(table >> 8 if table.max() > 255 else table).astype(np.uint8)]
     shown = [fields["min"], fields["max"]] if {"min", "max"} <= fields.keys() else []
-    held = np.reshape(fields.get("Ranges", shown * count), (-1, 2))
-    ranges = (held - _shift(series.dtype)).tolist()
+    stored_ranges = np.reshape(fields.get("Ranges", shown * count), (-1, 2))
+    ranges = (stored_ranges - _shift(series.dtype)).tolist()
     channels = tuple(
         Channel(
             labels[at] or None if at < len(labels) and (count > 1 or len(labels) == 1) else None,

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core.atomic import check_target, replacing
 from ..core.chunked import FileArray
 from ..core.errors import Notice
 from ..core.image import Image
 from ..core.work import SERIAL, Work
 from . import losses, sidecars
-from .atomic import check_target, replacing
 from .formats import FORMATS as FORMATS
 from .formats import READABLE as READABLE
 from .formats import TARGETS, adapter, is_zarr, named_format, reader

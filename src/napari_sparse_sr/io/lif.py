@@ -11,9 +11,9 @@ import numpy as np
 from ..core.calibration import Axis, Calibration, Channel, Objective
 from ..core.chunked import Reader
 from ..core.image import Image
+from ..core.units import ratio, unit_name
 from .modality import CONFOCAL, INFRARED, named_reconstruction, with_multiphoton
 from .reading import Unreadable, axis_names, choose, cut_short, on_demand, positive, stopped
-from .units import ratio, unit_name
 
 _COLOURS = {
     **{"Red": "FF0000", "Green": "00FF00", "Blue": "0000FF", "Gray": "FFFFFF"},
@@ -91,7 +91,7 @@ def _detected(element: Any) -> list[tuple[Any, Any]]:
 
 
 def _excitation(lines: list[float], edge: float) -> float | None:
-    """Of the lines that are on, the nearest below a band's edge, or a lone infrared one."""
+    """A band's laser: the nearest active line below its edge, or a lone infrared one."""
     infrared = min(lines) if min(lines, default=0) >= INFRARED else None
     return max((line for line in lines if line <= edge), default=infrared)
 
@@ -148,7 +148,7 @@ def _check_pixels(path: Path, image: Any) -> None:
 
 
 def read(path: Path, series: int | str | None) -> Image:
-    """One image, or one tile of a mosaic. The rows of an xz section are its Y."""
+    """Read one image, or one tile of a mosaic. The rows of an xz section are its Y."""
     with liffile.LifFile(path) as file:
         images = list(file.images)
         tiles = [(at, m) for at, one in enumerate(images) for m in range(one.sizes.get("M", 1))]

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ..core.image import Image
+from ..core.units import metres
 from .formats import TARGETS
-from .units import metres
 
 LEFT_BEHIND = "left_behind"  # in a reader's metadata: what is in the file and in no output
 _HOMES = {"ome-tiff": "an .ome.tif", "geotiff": "a .geo.tif", "imagej": "an ImageJ .tif"}

@@ -13,11 +13,11 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from ..core.atomic import replacing
 from ..imaging.cells import as_factors
 from ..imaging.optics import Optics
 from ..methods import find_method
 from ..methods.model import AXIAL_SCALES, SCALES, Model, Report, Score, checksum
-from .atomic import replacing
 
 SUFFIX = ".srdict"
 FORMAT, VERSION = "napari-sparse-sr", 2

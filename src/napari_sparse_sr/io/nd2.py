@@ -137,7 +137,7 @@ def _position_names(path: Path, file: Any) -> list[str]:
 
 
 def read(path: Path, series: int | str | None) -> Image:
-    """One stage position."""
+    """Read the image at one stage position."""
     with nd2.ND2File(path) as file:
         position = choose(path, _position_names(path, file), series)
         numbers, dtype = _frame_numbers(path, file, position), file.dtype

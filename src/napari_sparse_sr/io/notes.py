@@ -34,8 +34,8 @@ def dump(image: Image, native: Collection[str] = ()) -> str:
     """The notes of an image. `native` names the metadata that the format holds in its own way."""
     calibration = image.calibration
     source = {
-        name: as_json(held)
-        for name, held in calibration.metadata.items()
+        name: as_json(value)
+        for name, value in calibration.metadata.items()
         if name not in (*native, _SOURCE, "icc", LEFT_BEHIND)
     }
     described = {

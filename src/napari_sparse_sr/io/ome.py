@@ -12,10 +12,10 @@ from pydantic import ValidationError
 from xsdata.formats.dataclass.parsers.config import ParserConfig
 
 from ..core.calibration import Axis, Calibration, Channel, Objective
+from ..core.units import ratio
 from . import notes
 from .modality import named_reconstruction, with_multiphoton
 from .reading import Unreadable, hex_colour, quietly
-from .units import ratio
 
 NAMESPACE = "napari-sparse-sr"
 MODULO = "openmicroscopy.org/omero/dimension/modulo"
@@ -44,7 +44,7 @@ def _lenient(kind: Any, fields: dict[str, Any]) -> Any:
 
 
 def parse(xml: str) -> model.OME:
-    """OME-XML of any version."""
+    """Parse OME-XML of any version."""
     config = ParserConfig(class_factory=_lenient, fail_on_unknown_properties=False)
     with quietly():
         return ome_types.from_xml(xml.encode(), parser_kwargs={"config": config})
@@ -67,7 +67,7 @@ def value_in(element: Any, field: str, unit: str | None) -> float | None:
 
 
 def find_set(path: Path) -> tuple[Path, str, Path]:
-    """For a companion file or a part of a set: a TIFF to open, the set's XML, and its file."""
+    """Find a companion's or a part's set of files: a TIFF to open, the XML and the XML's file."""
 
     def text(file: Path) -> str:
         if not file.is_file():

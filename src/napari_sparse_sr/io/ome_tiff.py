@@ -13,11 +13,11 @@ from ome_types import model
 from .. import __version__
 from ..core.calibration import Axis, Channel
 from ..core.image import Image
+from ..core.units import ratio
 from ..core.work import Work
 from . import notes, writing
 from .ome import FIELDS, MODULO, NAMESPACE, parse, read_axis, unit_of, value_in
 from .tiff_writing import TILE, write_pages
-from .units import ratio
 
 _TYPES = {"float32": "float", "float64": "double"}
 _MODULO_TYPES = ("angle", "phase", "tile", "lifetime", "lambda")
@@ -191,12 +191,12 @@ def _describe_objective(ome: model.OME, own: model.Image, image: Image) -> None:
 
 
 def _annotate(ome: model.OME, own: model.Image, image: Image, folded: dict[str, int]) -> None:
-    held = list(ome.structured_annotations or ())
-    stale = {one.id for one in held if one.namespace in (NAMESPACE, MODULO)}
+    annotations = list(ome.structured_annotations or ())
+    stale = {one.id for one in annotations if one.namespace in (NAMESPACE, MODULO)}
     text = notes.dump(image, ["ome"])
     added: list[Any] = [_modulo(image, folded)] if folded else []  # first, where tifffile looks
     added.append(model.CommentAnnotation(id="Annotation:SparseSR", namespace=NAMESPACE, value=text))
-    kept: Any = [one for one in held if one.id not in stale]
+    kept: Any = [one for one in annotations if one.id not in stale]
     ome.structured_annotations = kept + added
     references = [ref for ref in own.annotation_refs if ref.id not in stale]
     own.annotation_refs = [model.AnnotationRef(id=one.id) for one in added] + references
@@ -212,13 +212,13 @@ def _xml(image: Image, folds: Folds) -> str:
     else:
         ome, own = _blank()
     pixels, old = own.pixels, own.pixels.model_copy()
-    sizes = {name: math.prod(image.shape[at] for at in held) for name, held in folds.items()}
+    sizes = {name: math.prod(image.shape[at] for at in members) for name, members in folds.items()}
     axes = {name: calibration.axis(name) for name in "XY"}
     folded = {}
-    for name, held in folds.items():
-        named = [calibration.axes[at] for at in held]
+    for name, members in folds.items():
+        named = [calibration.axes[at] for at in members]
         if named and (len(named) > 1 or (named[0].name == "Q" and named[0].label)):
-            folded[name] = held[-1]
+            folded[name] = members[-1]
         if named and name in FIELDS and (named[0].name == name or not named[0].label):
             axes[name] = named[0]._replace(name=name)
     for name, axis in axes.items():
@@ -260,7 +260,7 @@ def _xml(image: Image, folds: Folds) -> str:
 def write(path: Path, image: Image, blocks: writing.Blocks, work: Work) -> None:
     """Write strips or, for a large plane, tiles with a pyramid."""
     folds, names = _folds(image), image.calibration.names
-    order = [at for held in folds.values() for at in held]
+    order = [at for members in folds.values() for at in members]
     order += [names.index(name) for name in "YXS" if name in names]
     options = {"description": _xml(image, folds).encode(), "metadata": None}
     large = max(image.size("Y"), image.size("X")) > 2 * TILE

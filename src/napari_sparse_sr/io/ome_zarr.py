@@ -15,13 +15,13 @@ from zarr.codecs import BloscCodec
 from ..core.calibration import Axis, Calibration, Channel
 from ..core.chunked import Reader
 from ..core.image import Image
+from ..core.units import ratio, unit_name
 from ..core.work import Work
 from ..engine.pyramid import level_count
 from ..imaging.gaps import representable
 from . import notes, writing
 from .losses import LEFT_BEHIND
 from .reading import Unreadable, axis_names, choose, on_demand
-from .units import ratio, unit_name
 
 _TYPES = {"T": "time", "C": "channel", "Z": "space", "Y": "space", "X": "space"}
 

@@ -61,7 +61,7 @@ def _is_mappable(series: Any) -> bool:
 
 
 def _pixels(path: Path, omexml: str | None, series: Any, number: int, nodata: Any) -> list[Any]:
-    """Each level of a series."""
+    """The pixels of each pyramid level of a series."""
     levels = []
     for at, level in enumerate(series.levels):
         if level.axes != series.axes or level.dtype != series.dtype:
@@ -157,7 +157,7 @@ def _as_picture(path: Path, file: Any, series: Any, image: Image) -> Image:
 
 
 def read(path: Path, series: int | str | None) -> Image:
-    """One series, with its stored levels. GDAL reads it if it is a georeferenced raster."""
+    """Read one series, with its stored levels. GDAL reads a georeferenced raster."""
     root, omexml, described = _ome_set(path)
     with _open(root, omexml) as file:
         main = [

@@ -8,10 +8,10 @@ from typing import Any
 from tifffile import PHOTOMETRIC
 
 from ..core.calibration import Axis, Calibration, Channel, Objective
+from ..core.units import ratio, unit_name
 from . import notes
 from .modality import CONFOCAL, with_multiphoton
 from .reading import hex_colour, positive
-from .units import ratio, unit_name
 
 _UNITS = {2: "inch", 3: "centimeter", 4: "millimeter", 5: "micrometer"}
 #: Document, make, model, page name, date, artist, host and copyright, which enlarging leaves true.
@@ -53,8 +53,8 @@ def calibration(file: Any, series: Any, axes: list[Axis]) -> tuple[Calibration, 
         own["description"] = {"description": page.description}
     metadata = {"tiff": own} | ({"icc": page.iccprofile} if page.iccprofile else {})
     for flag in file.flags - _ROUTINE:
-        if held := getattr(file, f"{flag}_metadata", None):
-            metadata[flag] = held
+        if entries := getattr(file, f"{flag}_metadata", None):
+            metadata[flag] = entries
     largest = page.tags.valueof(281)
     declared = isinstance(largest, int) and largest > 255 and largest & (largest + 1) == 0
     plain = Calibration(
@@ -94,7 +94,7 @@ def _zeiss_sem(file: Any, plain: Calibration) -> Calibration:
 
 
 def _named_objective(name: str) -> Objective:
-    """From a name such as "Plan-Apochromat 63x/1.40 Oil DIC"."""
+    """Parse an objective's name, such as "Plan-Apochromat 63x/1.40 Oil DIC"."""
     found = re.search(r"([\d.]+)x */ *([\d.]+)", name)
     magnification, na = map(positive, found.groups()) if found else (None, None)
     media = (_IMMERSIONS[word] for word in name.lower().split() if word in _IMMERSIONS)

@@ -13,15 +13,15 @@ import imagecodecs
 import numpy as np
 import tifffile
 
-from ..core.axes import lengths, whole, within
+from ..core.axes import has_alpha, lengths, whole, within
 from ..core.calibration import Calibration
 from ..core.grid import Index
 from ..core.image import Image
+from ..core.units import metres
 from ..core.work import Work
 from ..engine.pyramid import level_count
 from ..engine.stream import block_indices
 from . import notes, writing
-from .units import metres
 
 TILE = 512
 CLASSIC_BYTES = 2**32 - 2**26  # of pixels in a file with 32-bit offsets
@@ -66,7 +66,7 @@ class _Segments:
             return self.file.read(self.places[place][1])
 
     def __getitem__(self, index: Index) -> np.ndarray:
-        """Whole tiles."""
+        """Read a part that consists of whole tiles."""
         block = np.empty(lengths(index), self.dtype)
         for part in block_indices(index, self.chunks):
             data = imagecodecs.deflate_decode(self._encoded(self._place(part)))
@@ -107,7 +107,7 @@ def _tags(image: Image, planar: bool) -> dict[str, Any]:
     return {
         "photometric": "rgb" if samples > 2 else grey,
         "planarconfig": None if samples == 1 else "separate" if planar else "contig",
-        "extrasamples": ["unassalpha"] if samples in (2, 4) else None,
+        "extrasamples": ["unassalpha"] if has_alpha(samples) else None,
         "extratags": extra,
         "iccprofile": calibration.metadata.get("icc") if samples > 2 else None,
         **resolution(calibration),
@@ -181,7 +181,7 @@ def write_pages(
 
 
 def check(image: Image) -> None:
-    """A plain TIFF holds any image."""
+    """Refuse nothing, since a plain TIFF holds any image."""
 
 
 def write(path: Path, image: Image, blocks: writing.Blocks, work: Work) -> None:

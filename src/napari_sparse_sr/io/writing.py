@@ -10,10 +10,10 @@ from ..core.axes import whole
 from ..core.calibration import Axis
 from ..core.grid import Index
 from ..core.image import Image
+from ..core.windows import read_all
 from ..core.work import Work
 from ..engine.pyramid import halve
 from ..engine.stream import block_indices
-from ..engine.windows import read_all
 
 #: Given a file's unit of storage, the image in blocks that are multiples of it, in any order.
 Blocks = Callable[[tuple[int, ...]], Iterable[tuple[Index, np.ndarray]]]

@@ -46,7 +46,7 @@ class Assembly(NamedTuple):
     def of(
         cls, count: int, wanted: Box, plane: Box, scale: int, span: int, folded: bool = True
     ) -> "Assembly":
-        """For `count` planes. Unless it is `folded`, pixels past the plane's edge have patches."""
+        """An empty assembly. Unless it is `folded`, pixels past the plane's edge have patches."""
         mirror = plane if folded else plane.grow(span)
         anchors = wanted.grow(span // 2, mirror)
         cells = np.zeros((count, wanted.shape[0], scale**2, wanted.shape[1]), np.float32)

@@ -23,7 +23,7 @@ class Tables(NamedTuple):
 
     @classmethod
     def of(cls, regressors: np.ndarray) -> "Tables":
-        """From regressors (count, features, values of a `banded` patch)."""
+        """Quantise regressors (count, features, values of a `banded` patch)."""
         count, features, size = regressors.shape
         shape = count, round_up(size, CHUNK) // CHUNK, round_up(features, _QUAD) // _QUAD, CHUNK
         words = aligned_zeros(*shape, 1).view(np.int16)
@@ -34,7 +34,7 @@ class Tables(NamedTuple):
         return tables
 
     def part(self, regressors: slice) -> "Tables":
-        """A view of some of them."""
+        """A view of some of the regressors' tables."""
         return Tables(self.words[regressors], self.steps[regressors])
 
 

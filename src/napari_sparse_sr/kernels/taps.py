@@ -49,7 +49,7 @@ class Taps(NamedTuple):
 
     @classmethod
     def of(cls, filters: np.ndarray) -> "Taps":
-        """From square `filters` (side, side, features) on input pixels, each summing to zero."""
+        """Lay out square `filters` (side, side, features) on input pixels, each summing to zero."""
         reach, count = len(filters) // 2, filters.shape[2]
         # A pixel is the centre plus the steps down the middle column and then along its row.
         across = _on_steps(filters.swapaxes(0, 1)).swapaxes(0, 1)

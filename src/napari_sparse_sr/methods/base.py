@@ -18,7 +18,7 @@ class Window(NamedTuple):
     """Input pixels for one tile, and where they lie in their plane."""
 
     planes: np.ndarray  # (n, h, w), float32 or float64, with no gaps; mirrored beyond the plane
-    precision: np.ndarray | None  # one over each pixel's noise sigma; None if clean
+    inverse_noise: np.ndarray | None  # one over each pixel's noise sigma; None if clean
     wanted: Box  # the part of the window whose detail is asked for
     plane: Box  # the whole plane, in the window's coordinates
     work: Work
@@ -48,7 +48,7 @@ class Implementation(Protocol):
         """Fine patches, shape (count, side, side), that show what was learned."""
 
 
-def option(default: Any, text: str, low: float = 0, high: float = 0, choices: tuple = ()) -> Any:
+def parameter(default: Any, text: str, low: float = 0, high: float = 0, choices: tuple = ()) -> Any:
     """A parameter with its help text and its limits or choices."""
     return field(
         default=default, metadata={"help": text, "low": low, "high": high, "choices": choices}

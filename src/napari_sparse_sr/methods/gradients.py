@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..imaging.resample import bicubic
+from ..imaging.bicubic import bicubic
 
 
 def window_side(span: int) -> int:

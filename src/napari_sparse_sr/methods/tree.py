@@ -57,7 +57,7 @@ def check(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> None:
 
 
 def prepare(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> Enlarger:
-    """All stages run in one sweep."""
+    """Lay out the arrays for `sweep`, which runs all stages in one pass."""
     factors = as_factors(scale)
     layers, basis = layer_filters(arrays), cell_basis(factors)
     filters = [packed(one) for one in layers]
@@ -75,8 +75,8 @@ def prepare(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> Enlarge
     )
 
     def detail(window: Window) -> np.ndarray:
-        precision = window.precision if denoise else None
-        return sweep(stages, parameters.blend, window.planes, precision, window.wanted)
+        inverse_noise = window.inverse_noise if denoise else None
+        return sweep(stages, parameters.blend, window.planes, inverse_noise, window.wanted)
 
     # A tile takes about as long whatever the model's size.
     tile = 512 if parameters.features * parameters.stages <= 64 else 256

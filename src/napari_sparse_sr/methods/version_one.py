@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from ..core.box import Box, turned
 from ..imaging.cells import to_cells
-from .base import Arrays, Enlarger, Parameters, Window, expect, length, option
+from .base import Arrays, Enlarger, Parameters, Window, expect, length, parameter
 from .gradients import as_images
 
 _SIDE = 7  # of the window of input pixels that features read
@@ -32,11 +32,11 @@ class VersionOneParameters(Parameters):
 
     module = "version_one"
 
-    roots: int = option(16, "Root anchors, each with 16 children.", 1, 256)
-    features: int = option(16, "Features that a regression reads.", choices=(16, 24, 32))
-    stages: int = option(2, "Trees in sequence, each reading the result so far.", 1, 8)
-    turns: int = option(1, "Flips and turns that each stage averages.", choices=(1, 2, 4, 8))
-    steps: int = option(400, "Training batches a stage.", 1, 100_000)
+    roots: int = parameter(16, "Root anchors, each with 16 children.", 1, 256)
+    features: int = parameter(16, "Features that a regression reads.", choices=(16, 24, 32))
+    stages: int = parameter(2, "Trees in sequence, each reading the result so far.", 1, 8)
+    turns: int = parameter(1, "Flips and turns that each stage averages.", choices=(1, 2, 4, 8))
+    steps: int = parameter(400, "Training batches a stage.", 1, 100_000)
 
 
 class _Stage(NamedTuple):
@@ -163,8 +163,8 @@ def prepare(arrays: Arrays, scale: int, parameters: VersionOneParameters) -> Enl
         frame, box = Box(0, 0, *window.planes.shape[1:]), window.wanted.grow(halo, window.plane)
         planes = box.of(window.planes, frame).astype(float)
         noises = np.zeros_like(planes)
-        if window.precision is not None:
-            noises += 1 / box.of(window.precision, frame).astype(float)
+        if window.inverse_noise is not None:
+            noises += 1 / box.of(window.inverse_noise, frame).astype(float)
         details = np.zeros((len(planes), *np.multiply(box.shape, scale)))
         for plane, noise, found in zip(planes, noises, details, strict=True):
             for stage in stages:

@@ -7,10 +7,10 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from ..api.formats import band_key, band_of, own_nodata, shared_nodata, with_nodata
 from ..api.inputs import masked_at
 from ..core.calibration import Axis, Calibration
 from ..core.image import Image
-from ..io.bands import band_key, band_of, own_nodata, shared_nodata, with_nodata
 from .display import lazily
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from ..core.axes import thin
 from ..core.grid import Grid
-from ..engine.pyramid import thin
 from .placement import State
 
 TEXTURE = 8192  # the widest single-scale layer that is safe on any graphics card

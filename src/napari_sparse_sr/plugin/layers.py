@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from ..api import checks, origins
+from ..api.choices import DEFAULT_METHOD
 from ..api.options import Options, takes_options
 from ..api.planning import make_job
+from ..api.results import Job, channel_of
 from ..core.errors import Notice
+from ..core.windows import is_lazy
 from ..core.work import Progress, Work
-from ..engine.channel import OneChannel
-from ..engine.job import Job
-from ..methods import DEFAULT_METHOD
 from . import arranging
 from .metadata import LayerData
 from .results import Result, check_difference, is_large
@@ -93,7 +93,7 @@ def upscale_layer(
             as_layer(result.layer()),
             as_layer(result.difference(difference, reference, part)) if difference else None,
         )
-        for result, part in zip(results, shares(work.part(0.9, 1), len(results)), strict=True)
+        for result, part in zip(results, work.part(0.9, 1).parts(len(results)), strict=True)
     ]
     return pairs if several else pairs[0]
 
@@ -103,11 +103,6 @@ def as_layer(layer: LayerData) -> Any:
     from napari.layers import Layer
 
     return Layer.create(*layer)
-
-
-def shares(work: Work, count: int) -> list[Work]:
-    """The work in equal parts."""
-    return [work.part(at / count, (at + 1) / count) for at in range(count)]
 
 
 def plan(sources: Sequence[LayerImage], options: dict[str, Any], work: Work) -> list[Result]:
@@ -124,7 +119,7 @@ def run(
 ) -> list[Result]:
     """Each layer's result. Large ones are not computed, nor with `keep_lazy` those of lazy ones."""
     groups, found = _together(sources, options), {}
-    for group, part in zip(groups, shares(work, len(groups)), strict=True):
+    for group, part in zip(groups, work.parts(len(groups)), strict=True):
         chosen = checked_options(group[0], options)
         images = [one.image if chosen.guide is None else one.bands for one in group]
         if chosen.guide is None and sources[1:]:  # so that they can be told apart in one file
@@ -134,7 +129,7 @@ def run(
         planning = _PLANNING if fits or isinstance(chosen.scale, tuple) else 0.05
         job = make_job(image, chosen, part.part(0, planning if compute else 1))
         lazy = not compute or is_large(job, len(sources) // len(group))
-        lazy |= keep_lazy and checks.is_lazy(job.source)
+        lazy |= keep_lazy and is_lazy(job.source)
         pixels = None if lazy else job.compute(part.part(planning, 1))
         read = origins.files_read(image, chosen)
         whole = Result(group[0], job, _label(job, chosen), pixels, chosen.explained, read)
@@ -158,10 +153,9 @@ def _together(sources: Sequence[LayerImage], options: dict[str, Any]) -> list[li
 
 def _one_channel(whole: Result, source: LayerImage, at: int) -> Result:
     assert whole.job.calibration is not None
-    calibration = arranging.of_channel(whole.job.calibration, at)
-    job = replace(OneChannel.of(whole.job, at), calibration=calibration, notes=whole.job.notes)
+    job = channel_of(whole.job, at, arranging.of_channel(whole.job.calibration, at))
     pixels = None if whole.pixels is None else whole.pixels[at]
-    return replace(whole, source=source, job=job, pixels=pixels)
+    return replace(whole, source=source, job=job, pixels=pixels, in_group=True)
 
 
 def checked_options(source: LayerImage, options: dict[str, Any]) -> Options:
@@ -208,9 +202,7 @@ def notes(results: Sequence[Result]) -> list[str]:
     named = len(results) > 1
     return list(
         dict.fromkeys(
-            f"{result.source.name}: {line}"
-            if named and not isinstance(result.job, OneChannel)
-            else line
+            f"{result.source.name}: {line}" if named and not result.in_group else line
             for result in results
             for line in result.job.notes
         )

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..api.formats import stem
 from ..core.calibration import Calibration, Channel
 from ..core.image import Image
-from ..io.formats import stem
 from . import placement
 from .placement import State
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.calibration import Axis, Calibration, Georeference
 from ..core.grid import Grid
-from ..io.units import unit_name
+from ..core.units import unit_name
 
 State = dict[str, Any]
 
@@ -125,9 +125,9 @@ def with_leading_axis(state: State) -> State:
     from napari.utils.transforms import Affine
 
     def widened(square: Any) -> np.ndarray:
-        wide = np.eye(len(square) + 1)
-        wide[1:, 1:] = square
-        return wide
+        larger = np.eye(len(square) + 1)
+        larger[1:, 1:] = square
+        return larger
 
     return state | {
         "rgb": False,

@@ -9,14 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from ..api.formats import SeveralImages, Unreadable, read_image, stem
+from ..api.inputs import spread_values
+from ..api.models import SUFFIX, Model, load
 from ..core.errors import Notice
 from ..core.image import Image
-from ..engine.windows import read_all, spread_windows
-from ..imaging.gaps import with_nan
-from ..io.images import SeveralImages, read_image, stem
-from ..io.model_file import SUFFIX, load
-from ..io.reading import Unreadable
-from ..methods.model import Model
 from . import arranging, display, metadata, placement
 from .metadata import LayerData
 from .placement import State
@@ -152,6 +149,4 @@ def _display_range(image: Image) -> tuple[float, float]:
     if stated and (low := min(ends[0] for ends in stated)) < (high := max(e[1] for e in stated)):
         return low, high
     data = (image.data, *image.levels)[-1]
-    sample = read_all(data, spread_windows(data.shape, image.axes, (256, 256), 16))
-    nodata = image.calibration.nodata
-    return display.contrast_limits(np.array([with_nan(part, nodata) for part in sample]))
+    return display.contrast_limits(spread_values(data, image.axes, image.calibration.nodata))

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..api.formats import read_recent
 from ..api.inputs import masked_at
 from ..core.calibration import Channel
 from ..core.image import Image
-from ..engine.windows import read_all
-from ..io.images import read_recent
+from ..core.windows import read_all
 from . import arranging, display, metadata, placement
 from .placement import State
 

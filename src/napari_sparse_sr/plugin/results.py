@@ -1,7 +1,7 @@
 """A run's result for one layer, and the layers that show it. Nothing here needs Qt."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,10 @@ from ..api.inputs import as_image
 from ..api.options import Options
 from ..api.origins import earlier
 from ..api.planning import record
-from ..core.grid import Grid, Index
+from ..api.results import KINDS, Job, difference, explained, part_of, to_dask
+from ..core.grid import Index
 from ..core.image import Image
 from ..core.work import Work
-from ..engine.arrange import Crop
-from ..engine.difference import KINDS, difference
-from ..engine.encoding import Encoding
-from ..engine.guided import Explained, Guided
-from ..engine.job import Job
-from ..engine.lazy import to_dask
 from . import display, metadata, placement
 from .metadata import LOOK, LayerData
 from .placement import State
@@ -42,17 +37,6 @@ def check_difference(kind: str | None, reference: Any, guide: Any) -> None:
         raise ValueError("There is no guide to explain the layer. Give one, or another difference.")
 
 
-def _explained(job: Job) -> Job:
-    """A guided job turned into its map, without learning from the guide again."""
-    floats = Encoding(np.dtype(np.float32))
-    if isinstance(job, Guided):
-        own = {field.name: getattr(job, field.name) for field in fields(job)}
-        return replace(Explained(**own), encoding=floats)
-    if not isinstance(inner := job.sources[0], Job):
-        raise ValueError("The layer holds classes, which no guide sharpens. Choose another layer.")
-    return replace(job, sources=(_explained(inner),), encoding=floats)
-
-
 def is_large(job: Job, count: int = 1) -> bool:
     """Whether so many results like this one are better left lazy."""
     size = count * job.nbytes + 4 * math.prod(job.shape)
@@ -70,20 +54,16 @@ class Result:
     pixels: np.ndarray | None = None
     is_share: bool = False  # whether it is the map of what a guide explains
     read: tuple[Path, ...] = ()  # the files that the run reads, such as its guide's
+    in_group: bool = False  # whether its layer was sharpened together with others
 
     def part(self, region: Index) -> "Result":
         """The result for some of the source's pixels, which must lie under it."""
-        job = self.job
-        assert job.calibration is not None
-        if len(region) < job.ndim:  # it leaves out the colours
+        if len(region) < self.job.ndim:  # it leaves out the colours
             region = (slice(0, 4), *region) if self.source.bands_moved else (*region, slice(0, 4))
-        index = tuple(job.grid.covering(axis, span) for axis, span in enumerate(region))
-        calibration = job.calibration.on(Grid.of(job.shape).part(index))
-        part = replace(Crop.of(job, index), calibration=calibration)
-        return Result(self.source, part, self.label, read=self.read)
+        return Result(self.source, part_of(self.job, region), self.label, read=self.read)
 
     def computed(self, work: Work) -> "Result":
-        """The same with its pixels."""
+        """This result with its pixels computed."""
         return replace(self, pixels=self.job.compute(work))
 
     def image(self, data: Any = None) -> Image:
@@ -117,9 +97,8 @@ class Result:
         return display.as_layer_data(levels, state, "labels" if is_labels else "image")
 
     def bicubic(self, work: Work) -> LayerData:
-        """The same by plain interpolation."""
-        job = replace(self.job.bicubic(), calibration=self.job.calibration)
-        plain = Result(self.source, job, "", read=self.read)
+        """The layer that plain interpolation gives on the same grid."""
+        plain = Result(self.source, self.job.bicubic(), "", read=self.read)
         return (plain if self.pixels is None else plain.computed(work)).layer("bicubic")
 
     def difference(self, kind: str, reference: Any, work: Work) -> LayerData:
@@ -127,7 +106,7 @@ class Result:
         data: Any
         read = self.read
         if kind == EXPLAINED:
-            job = _explained(self.job)
+            job = explained(self.job)
             data = to_dask(job) if self.pixels is None else job.compute(work)
             if (colour := job.axes.colour) is not None:
                 data = data.mean(axis=colour)

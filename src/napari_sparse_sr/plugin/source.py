@@ -6,10 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ..api.formats import named, stem
 from ..core.calibration import Axis
 from ..core.image import Image
-from ..io.bands import named
-from ..io.formats import stem
 from . import metadata, placement
 from .metadata import LayerData
 from .placement import State

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from ..api.formats import check_output, check_sources, output_format, stem, write_image
 from ..core.errors import Notice
 from ..core.image import Image
 from ..core.work import Work
-from ..io.images import check_output, check_sources, output_format, stem, write_image
 from . import arranging, metadata, placement
 from .metadata import LayerData
 from .source import as_image, with_names

@@ -67,7 +67,7 @@ def _halves(builder: Any, vector: Any) -> list[Any]:
 
 
 def _add_pairs(builder: Any, sums: Any, words: Any, four: Any) -> Any:
-    """The shape of x86's `pmaddwd`."""
+    """Add the products in the form that LLVM compiles to x86's `pmaddwd`."""
     both = builder.bitcast(four, ir.VectorType(INT, 2))
     for at, weights in enumerate((words, builder.shl(words, _SHORTS([8] * 2 * LANES)))):
         pairs = builder.bitcast(spread(builder, builder.extract_element(both, INT(at))), _SHORTS)
@@ -77,7 +77,7 @@ def _add_pairs(builder: Any, sums: Any, words: Any, four: Any) -> Any:
 
 
 def _add_singly(builder: Any, sums: Any, words: Any, four: Any) -> Any:
-    """The shape of NEON's `ld2` and `smlal`."""
+    """Add the products in the form that LLVM compiles to NEON's `ld2` and `smlal`."""
     first = _halves(builder, words)
     second = [builder.shl(half, spread(builder, _SHORT(8))) for half in first]
     for at, weights in enumerate(first + second):

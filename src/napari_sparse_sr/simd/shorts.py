@@ -142,9 +142,9 @@ def less_product(_: Any, vector: Any, other: Any, fraction: Any) -> Any:
         factors = values[1], spread(builder, values[2], SHORT_LANES)
         if line := _x86(context):
             return builder.sub(values[0], _call_x86(builder, line, "fraction", *factors))
-        wide = ir.VectorType(INT, SHORT_LANES)
-        product = builder.mul(*(builder.sext(factor, wide) for factor in factors))
-        shifted = builder.ashr(product, wide([15] * SHORT_LANES))
+        lanes32 = ir.VectorType(INT, SHORT_LANES)
+        product = builder.mul(*(builder.sext(factor, lanes32) for factor in factors))
+        shifted = builder.ashr(product, lanes32([15] * SHORT_LANES))
         return builder.sub(values[0], builder.trunc(shifted, _SHORTS))
 
     return SHORTS(SHORTS, SHORTS, types.int16), emit

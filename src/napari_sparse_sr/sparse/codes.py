@@ -52,13 +52,13 @@ class Codes(NamedTuple):
 
     @classmethod
     def of(cls, lengths: np.ndarray, indices: np.ndarray, values: np.ndarray) -> "Codes":
-        """From each code's number of terms, and all terms in order."""
+        """Build codes from each one's number of terms, and all terms in order."""
         starts = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
         return cls(starts, np.asarray(indices, np.int32), np.asarray(values, np.float32))
 
     @classmethod
     def blank(cls, lengths: np.ndarray, room: int) -> "Codes":
-        """With room for so many terms, which are yet to be written."""
+        """Allocate codes for so many terms, which are yet to be written."""
         return cls.of(lengths, np.empty(room, np.int32), np.empty(room, np.float32))
 
     @classmethod
@@ -68,7 +68,7 @@ class Codes(NamedTuple):
 
     @classmethod
     def from_dense(cls, dense: np.ndarray) -> "Codes":
-        """From an array with a column for each atom."""
+        """Convert an array with a column for each atom."""
         rows, indices = np.nonzero(dense)
         return cls.of(np.bincount(rows, minlength=len(dense)), indices.copy(), dense[rows, indices])
 
@@ -81,7 +81,7 @@ class Codes(NamedTuple):
         return cls.of(*map(np.concatenate, zip(*fields, strict=True)))
 
     def dense(self, size: int) -> np.ndarray:
-        """An array with `size` columns."""
+        """Convert the codes to an array with `size` columns."""
         count, terms = len(self.starts) - 1, slice(self.starts[0], self.starts[-1])
         rows, out = np.repeat(np.arange(count), np.diff(self.starts)), aligned_zeros(count, size)
         np.add.at(out.ravel(), rows * size + self.indices[terms], self.values[terms])

@@ -16,7 +16,7 @@ from .lagrange_dual import bounded_atoms
 from .neighbours import laplacian, self_similarity
 
 
-class Objective(NamedTuple):
+class GeometricCost(NamedTuple):
     """The terms of Eq. 8, with atom bound c = 1."""
 
     signals: np.ndarray  # X
@@ -25,7 +25,7 @@ class Objective(NamedTuple):
     smoothness: np.ndarray  # beta L
 
     def value(self, atoms: np.ndarray, codes: scipy.sparse.csr_array) -> float:
-        """Eq. 8."""
+        """The value of Eq. 8."""
         return float(
             np.square(self.signals - codes @ atoms).sum()
             + self.penalty * np.abs(codes.data).sum()
@@ -57,18 +57,18 @@ def make_objective(
     neighbours: int,
     bandwidth: float,
     work: Work = SERIAL,
-) -> Objective:
+) -> GeometricCost:
     """Eq. 8 with `weights` (lambda, alpha, beta); atom i sits on the graph's vertex i."""
     penalty, alpha, beta = weights
     coupling = scipy.sparse.csr_array((len(signals),) * 2, dtype=np.float32)
     if alpha:
         coupling = np.float32(alpha) * self_similarity(signals, neighbours, bandwidth, work)
     smoothness = beta * laplacian(centres, min(neighbours, len(centres) - 1))
-    return Objective(signals, penalty, coupling, smoothness)
+    return GeometricCost(signals, penalty, coupling, smoothness)
 
 
 def learn(
-    objective: Objective, start: np.ndarray, iterations: int, work: Work = SERIAL
+    objective: GeometricCost, start: np.ndarray, iterations: int, work: Work = SERIAL
 ) -> tuple[np.ndarray, scipy.sparse.csr_array]:
     """Alternate Algorithm 1 and the dual update from the given atoms. Returns atoms and codes."""
     signals, coupling = objective.signals, objective.coupling
@@ -99,7 +99,11 @@ def _pieces(rows: np.ndarray, size: int) -> list[np.ndarray]:
 
 
 def _update_codes(
-    objective: Objective, dictionary: Dictionary, codes: np.ndarray, group: np.ndarray, work: Work
+    objective: GeometricCost,
+    dictionary: Dictionary,
+    codes: np.ndarray,
+    group: np.ndarray,
+    work: Work,
 ) -> None:
     """Eq. 13 for signals that `M` does not couple: at once is the same as one after another."""
     coupling = objective.coupling

@@ -8,18 +8,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.box import turned
-from ..imaging.noise import Noise, cut_blocks, estimate_noise, variance_map
+from ..core.box import Box, turned
+from ..imaging.bicubic import interpolate
+from ..imaging.cells import as_factors
+from ..imaging.noise import Noise, correlated_noise, reading_share, variance_map
 from ..imaging.optics import Optics
-from ..imaging.recording import Recorder, correlate, reading_share
-from ..imaging.resample import cut, interpolate, shrink
+from ..imaging.raster import Raster, cut
+from ..imaging.recording import Recorder
+from ..imaging.resample import shrink
+from ..measure.blocks import cut_blocks
+from ..measure.noise import estimate_noise
 
 _RESCALINGS = (0.9, 0.8, 0.7, 0.6, 0.5)
 _PLENTY = 20_000_000  # fine pixels that need no rescaled copies, which are sharper than life
 
 
 @dataclass(frozen=True)
-class Plane:
+class TrainingPlane:
     """A piece of a training image as float32 `(value - offset) / unit`, with its gaps filled."""
 
     fine: np.ndarray
@@ -67,7 +72,7 @@ class Examples:
         The share of the rest that is photon counts, and not Gaussian noise of one level.
     """
 
-    planes: Sequence[Plane]
+    planes: Sequence[TrainingPlane]
     scale: Any
     optics: Sequence[Optics]
     seed: int
@@ -81,7 +86,7 @@ class Examples:
     @property
     def factors(self) -> tuple[int, int]:
         """How much finer the examples' rows and columns are than their recordings'."""
-        return self._recorders[0].factors
+        return as_factors(self.scale)
 
     @property
     def pixels(self) -> int:
@@ -143,7 +148,7 @@ class Examples:
                 return self._told(low, added, index, choice, rng)
         if added:
             deviation = np.sqrt(variance_map(low, added))
-            low += deviation * correlate(_white(low, rng), optics.noise_correlation)
+            low += deviation * correlated_noise(_white(low, rng), optics.noise_correlation)
         return self._told(low, added, index, choice, rng if mixed else None)
 
     def _told(
@@ -179,7 +184,7 @@ def _white(low: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _count_photons(
     low: np.ndarray,
-    plane: Plane,
+    plane: TrainingPlane,
     sigma: float,
     correlation: tuple[float, float],
     rng: np.random.Generator,
@@ -191,14 +196,14 @@ def _count_photons(
     read = max(photon, sigma) * 0.5 * rng.random() ** 2
     expected = (low - np.float32(dark)).clip(0) / np.float32(photon)
     errors = np.float32(photon) * (rng.poisson(expected).astype(np.float32) - expected)
-    low += correlate(errors + np.float32(read) * _white(low, rng), correlation)
+    low += correlated_noise(errors + np.float32(read) * _white(low, rng), correlation)
     # Where few photons fall, the estimate allows for a fraction of one in every pixel.
     floor = rng.uniform(0.05, 0.5) * photon
     return Noise(math.sqrt(read**2 + floor * photon), photon, dark + floor)
 
 
 def _crop(
-    plane: Plane,
+    plane: TrainingPlane,
     recorder: Recorder,
     place: Sequence[float],
     low: np.ndarray,
@@ -206,8 +211,8 @@ def _crop(
     valid: np.ndarray,
 ) -> None:
     """Fill `low`, `fine` and `valid` from the place and turn that three fractions choose."""
-    (down, across), (rows, columns) = recorder.factors, fine.shape
     size, halo = len(valid), (len(low) - len(valid)) // 2
+    down, across = (length // size for length in fine.shape)
     turn = int(place[2] * (8 if recorder.transposable else 4))
     source = turned(plane.fine, turn)
     top, left = (
@@ -215,11 +220,12 @@ def _crop(
         for at, length, side in zip(place, source.shape, fine.shape, strict=False)
     )
     if plane.low is None:
-        above, beside = halo * down + recorder.margins[0], halo * across + recorder.margins[1]
-        wide = np.empty((1, rows + 2 * above, columns + 2 * beside), np.float32)
-        cut(source[None], top - above, left - beside, wide)
-        low[...] = recorder.inner(wide)[0]
-        fine[...] = wide[0, above : above + rows, beside : beside + columns]
+        box = Box(0, 0, size, size).grow(halo)
+        seen = recorder.needs(box)
+        around = np.empty((1, *seen.shape), np.float32)
+        cut(source[None], top + seen.top, left + seen.left, around)
+        low[...] = recorder.part(Raster(around, seen), box).values[0]
+        fine[...] = Box(0, 0, *fine.shape).of(around[0], seen)
     else:
         top, left = top - top % down, left - left % across
         cut(turned(plane.low, turn), top // down - halo, left // across - halo, low)

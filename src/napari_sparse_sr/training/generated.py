@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 from scipy import fft, ndimage
 
 from ..core.work import SERIAL, Work
-from .examples import Plane
+from .examples import TrainingPlane
 
 _SIDE = 256
 _DRAWN = 3  # shapes are drawn this much finer than a plane, so that their edges are antialiased
@@ -20,7 +20,7 @@ _DRAWN = 3  # shapes are drawn this much finer than a plane, so that their edges
 
 def generated_planes(
     count: int = 80, seed: int = 0, work: Work = SERIAL, soft: bool = False
-) -> list[Plane]:
+) -> list[TrainingPlane]:
     """Seeded planes of 256 pixels a side, of which two in five look like fluorescence.
 
     `soft` planes look as a microscope's own pixels do: mostly fluorescence, mottled and blurred.
@@ -28,7 +28,7 @@ def generated_planes(
     return work.map(lambda index: _plane(index, seed, soft), range(count))
 
 
-def _plane(index: int, seed: int, soft: bool) -> Plane:
+def _plane(index: int, seed: int, soft: bool) -> TrainingPlane:
     rng = np.random.default_rng([seed, index])
     image = _leaves(rng) if index % 5 in ((0,) if soft else (0, 2, 4)) else _fluorescence(rng)
     if soft:
@@ -39,7 +39,7 @@ def _plane(index: int, seed: int, soft: bool) -> Plane:
         # Even a sharp real image has a little grain that no recording of it reveals.
         image += _texture(rng, rng.uniform(0, 1)) * (image.std() * 0.2 * rng.random() ** 2)
     offset, unit = float(image.mean()), float(image.std())
-    return Plane(((image - offset) / unit).astype(np.float32), offset, unit, generated=True)
+    return TrainingPlane(((image - offset) / unit).astype(np.float32), offset, unit, generated=True)
 
 
 def _texture(rng: np.random.Generator, slope: float) -> np.ndarray:

@@ -10,9 +10,12 @@ from typing import Any
 
 from ..core.work import Work, serial_blas
 from ..imaging.optics import Optics
+from ..io.model_file import BUILT_IN_SCALES, DENOISER, StoredModel, built_in
+from ..methods import find_method
 from ..methods.base import Arrays
 from ..methods.model import Model
 from . import fit
+from .cache import cached
 
 #: The share of the usual steps, patches and examples that a fit uses.
 EFFORT = 1.0
@@ -34,7 +37,7 @@ _BUDGETS = {
 }
 
 
-def rounded(optics: Optics) -> Optics:
+def _rounded(optics: Optics) -> Optics:
     """Only what a lateral model depends on, with the blur rounded down to the nearest rung."""
     sigma = optics.psf_sigma
     if sigma:
@@ -51,7 +54,7 @@ def rounded(optics: Optics) -> Optics:
 
 
 @dataclass(frozen=True)
-class Order:
+class Fitting:
     """All that determines a fitted model. `start` is a built-in model of the same method."""
 
     start: Model
@@ -82,7 +85,7 @@ class Order:
 
     @property
     def parameters(self) -> Any:
-        """Those of `start`, with less training."""
+        """The parameters of `start`, with less training."""
         own = self.start.parameters
         if self.is_tree:
             return replace(
@@ -130,7 +133,23 @@ class Order:
 def code_digest() -> str:
     """A digest of the sources that fitting runs, so that a new version fits new models."""
     digest, package = hashlib.sha256(), Path(__file__).parent.parent
-    for part in ("imaging", "kernels", "methods", "simd", "sparse", "training"):
+    for part in ("imaging", "kernels", "measure", "methods", "simd", "sparse", "tasks", "training"):
         for path in sorted((package / part).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()
+
+
+def fitted(method: str, scale: int, optics: Optics, work: Work, photons: bool = False) -> Model:
+    """The method's model for a scale and some optics, which is fitted unless it is in the cache."""
+    dictionary = find_method(method).dictionary
+    start = built_in(dictionary, min(max(scale, BUILT_IN_SCALES[0]), BUILT_IN_SCALES[-1]))
+    if (dictionary, scale) == DENOISER and optics.is_sharp:
+        start = built_in(*DENOISER)
+    denoise = scale == 1 or not optics.is_sharp
+    fitting = Fitting(start, scale, _rounded(optics), denoise, photons, EFFORT)
+
+    def make() -> StoredModel:
+        arrays = fitting.fit(work)
+        return StoredModel(start.method, scale, fitting.parameters, fitting.optics, 1.0, arrays)
+
+    return cached(fitting.key, make, work).as_method(method)

@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.work import Work
-from ..imaging.defects import without_defects
 from ..imaging.gaps import fill
-from ..imaging.noise import cut_blocks, estimate_noise
-from .examples import Plane
-from .sampling import BUDGET, Source, read_planes, sample_windows, shares
+from ..measure.blocks import cut_blocks
+from ..measure.defects import without_defects
+from ..measure.noise import estimate_noise
+from .examples import TrainingPlane
+from .reading import BUDGET, TrainingImage, read_planes, sample_windows, shares
 
 _SIDE = 768  # of a plane, at most
 _FEWEST = 200  # recorded pixels to train on
@@ -39,7 +40,9 @@ def filled(plane: np.ndarray) -> np.ndarray:
     return np.where(gaps, centred[0] + mean, plane)
 
 
-def make_plane(fine: np.ndarray, unit: float, low: np.ndarray | None = None) -> Plane | None:
+def make_plane(
+    fine: np.ndarray, unit: float, low: np.ndarray | None = None
+) -> TrainingPlane | None:
     """A float64 window with NaN in gaps as a training plane; `None` if it has nothing to teach."""
     valid = np.isfinite(fine)
     if low is not None:
@@ -57,14 +60,14 @@ def make_plane(fine: np.ndarray, unit: float, low: np.ndarray | None = None) -> 
         return ((filled(plane) - offset) / unit).astype(np.float32)
 
     recorded = None if low is None else normalised(low)
-    return Plane(normalised(fine), offset, unit, None if valid.all() else valid, recorded)
+    return TrainingPlane(normalised(fine), offset, unit, None if valid.all() else valid, recorded)
 
 
 def sample_planes(
-    sources: Sequence[Source], work: Work, budget: float = BUDGET, repair: bool = True
-) -> list[list[Plane]]:
+    sources: Sequence[TrainingImage], work: Work, budget: float = BUDGET, repair: bool = True
+) -> list[list[TrainingPlane]]:
     """Each source's planes, in proportion to its size; with `repair`, defects count as missing."""
-    found: list[list[Plane]] = [[] for _ in sources]
+    found: list[list[TrainingPlane]] = [[] for _ in sources]
     for planes, source, share in zip(found, sources, shares(sources, budget), strict=True):
         windows = sample_windows(source, share, _SIDE) if share else []
         for channel in zip(*read_planes(source, windows, work), strict=True):
@@ -75,7 +78,7 @@ def sample_planes(
     return found
 
 
-def in_one_unit(groups: Sequence[Sequence[Plane]]) -> list[Plane]:
+def in_one_unit(groups: Sequence[Sequence[TrainingPlane]]) -> list[TrainingPlane]:
     """All the planes, with each group's values scaled to the contrast of the first group's."""
     groups = [group for group in groups if group]
     contrasts = [contrast(group) for group in groups]
@@ -87,12 +90,12 @@ def in_one_unit(groups: Sequence[Sequence[Plane]]) -> list[Plane]:
     ]
 
 
-def contrast(planes: Sequence[Plane]) -> float:
+def contrast(planes: Sequence[TrainingPlane]) -> float:
     """The usual standard deviation of the images that the planes are from."""
     return float(np.median([plane.unit for plane in planes]))
 
 
-def relative_noise(planes: Sequence[Plane]) -> float:
+def relative_noise(planes: Sequence[TrainingPlane]) -> float:
     """The usual noise of the planes, or of their real recordings, over their images' contrast."""
     levels = []
     for plane in planes[:: -(-len(planes) // 32)]:
@@ -102,7 +105,7 @@ def relative_noise(planes: Sequence[Plane]) -> float:
     return float(np.median(levels))
 
 
-def _strip(plane: Plane, part: slice, scale: int) -> Plane:
+def _strip(plane: TrainingPlane, part: slice, scale: int) -> TrainingPlane:
     """The given recorded rows of a plane."""
     rows = slice(part.start * scale, part.stop * scale)
     valid, low = (
@@ -111,14 +114,14 @@ def _strip(plane: Plane, part: slice, scale: int) -> Plane:
     return replace(plane, fine=plane.fine[rows], valid=valid, low=low)
 
 
-def valid_pixels(planes: Sequence[Plane]) -> int:
+def valid_pixels(planes: Sequence[TrainingPlane]) -> int:
     """How many of the planes' pixels are known."""
     return sum(p.fine.size if p.valid is None else int(p.valid.sum()) for p in planes)
 
 
 def hold_out(
-    planes: Sequence[Plane], scale: int, fewest: int = _FEWEST
-) -> tuple[list[Plane], list[Plane]]:
+    planes: Sequence[TrainingPlane], scale: int, fewest: int = _FEWEST
+) -> tuple[list[TrainingPlane], list[TrainingPlane]]:
     """Planes to train on, and strips cut from some of them to score on."""
     training = [plane for plane in planes if min(plane.fine.shape) >= 6 * scale]
     if (known := valid_pixels(training)) < fewest * scale**2:
@@ -126,7 +129,7 @@ def hold_out(
             f"Too few valid patches to train: {known // scale**2}, where {fewest} are needed. "
             "Give larger images that are not flat or missing."
         )
-    held, count = [], min(len(training), 12, max(_HELD_OUT * 5 * len(training) // known, 1))
+    held_out, count = [], min(len(training), 12, max(_HELD_OUT * 5 * len(training) // known, 1))
     for index in ((np.arange(count) + 0.5) * len(training) / count).astype(int):
         plane = training[index]
         # The strip is a fifth of the rows that have data, so that a nodata border cannot be it.
@@ -134,11 +137,11 @@ def hold_out(
         total = len(rows) // scale
         at = int(np.clip(np.searchsorted(rows.cumsum(), 0.8 * rows.sum()) // scale, 3, total - 3))
         training[index] = _strip(plane, slice(0, at), scale)
-        held.append(_strip(plane, slice(at, total), scale))
-    return training, held
+        held_out.append(_strip(plane, slice(at, total), scale))
+    return training, held_out
 
 
-def in_image_units(plane: Plane) -> tuple[np.ndarray, np.ndarray | None]:
+def in_image_units(plane: TrainingPlane) -> tuple[np.ndarray, np.ndarray | None]:
     """A plane and its real recording as float64, with NaN in the fine one's gaps."""
     fine = plane.fine.astype(np.float64) * plane.unit + plane.offset
     low = None if plane.low is None else plane.low.astype(np.float64) * plane.unit + plane.offset

@@ -5,7 +5,7 @@ import numpy as np
 from ..core.work import Work
 from ..engine.job import Job
 from ..imaging.metrics import psnr, ssim
-from ..imaging.recording import add_noise
+from ..imaging.noise import add_noise
 from ..methods.model import Model, Score
 from .planes import filled
 

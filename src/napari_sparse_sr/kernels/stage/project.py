@@ -18,8 +18,8 @@ OUTPUTS = 4  # found at once; their sums fill half of AVX2's registers
 
 def packed(filters: np.ndarray) -> np.ndarray:
     """Filters (parity, term across, input, term down, output) in the order that they are read."""
-    wide = padded(filters, OUTPUTS)
-    return np.moveaxis(wide.reshape(*wide.shape[:-1], -1, OUTPUTS), -2, 1).ravel()
+    filled = padded(filters, OUTPUTS)
+    return np.moveaxis(filled.reshape(*filled.shape[:-1], -1, OUTPUTS), -2, 1).ravel()
 
 
 def differences(planes: np.ndarray, reach: int) -> np.ndarray:

@@ -58,7 +58,7 @@ class Anchors(NamedTuple):
 
     @classmethod
     def of(cls, anchors: np.ndarray, regressors: np.ndarray) -> "Anchors":
-        """From the arrays of a model."""
+        """Lay out a model's anchors and regressors for the kernels."""
         stages, _, channels = anchors.shape
         codes = PARITIES * regressors.shape[-1]
         square = padded(regressors.reshape(stages, -1, channels, codes), channels)

@@ -14,11 +14,11 @@ def _noise_share(scaled: Vector, energy: Vector, threshold: float) -> Vector:
 
 
 @step
-def _energy(features: np.ndarray, at: int, channels: int, precision: Vector) -> Vector:
+def _energy(features: np.ndarray, at: int, channels: int, inverse_noise: Vector) -> Vector:
     """The mean square of each pixel's features, over its noise's variance."""
     energy = splat(0)
     for channel in range(channels):
-        value = load(features, at + channel * LANES) * precision
+        value = load(features, at + channel * LANES) * inverse_noise
         energy = fma(value, value, energy)
     return energy * splat(1 / channels)
 
@@ -26,14 +26,14 @@ def _energy(features: np.ndarray, at: int, channels: int, precision: Vector) -> 
 @step
 def shrink_row(
     features: np.ndarray,
-    precision: np.ndarray,
+    inverse_noise: np.ndarray,
     thresholds: np.ndarray,
     blocks: int,
     out: np.ndarray,
 ) -> None:
     """Scale each feature by a Wiener gain with a learned threshold."""
     for block in range(blocks):
-        first, inverse = block * len(thresholds) * LANES, load(precision, block * LANES)
+        first, inverse = block * len(thresholds) * LANES, load(inverse_noise, block * LANES)
         energy = _energy(features, first, len(thresholds), inverse)
         for channel in range(len(thresholds)):
             value = load(features, first + channel * LANES)
@@ -43,17 +43,17 @@ def shrink_row(
 
 @kernel
 def shrink(
-    features: np.ndarray, precision: np.ndarray, thresholds: np.ndarray, out: np.ndarray
+    features: np.ndarray, inverse_noise: np.ndarray, thresholds: np.ndarray, out: np.ndarray
 ) -> None:
-    """`shrink_row` of every row."""
+    """Apply `shrink_row` to every row."""
     for y in range(len(features)):
-        shrink_row(features[y], precision[y], thresholds, features.shape[1], out[y])
+        shrink_row(features[y], inverse_noise[y], thresholds, features.shape[1], out[y])
 
 
 @kernel
 def shrink_backward(
     features: np.ndarray,
-    precision: np.ndarray,
+    inverse_noise: np.ndarray,
     thresholds: np.ndarray,
     gradient: np.ndarray,
     sums: np.ndarray,
@@ -66,7 +66,7 @@ def shrink_backward(
     for y in range(len(features)):
         row, slopes = features[y], gradient[y]
         for block in range(features.shape[1]):
-            first, inverse = block * channels * LANES, load(precision[y], block * LANES)
+            first, inverse = block * channels * LANES, load(inverse_noise[y], block * LANES)
             energy, shared = _energy(row, first, channels, inverse), splat(0)
             for channel in range(channels):
                 value, at = (

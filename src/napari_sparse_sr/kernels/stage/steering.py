@@ -302,7 +302,7 @@ def blend_backward(
     totals: Totals,
     gradient: np.ndarray,
 ) -> None:
-    """The same with blending."""
+    """The gradients of a stage that blends its anchors, as `nearest_backward` has them."""
     channels, width = features.shape[2], features.shape[1] * LANES
     counts = channels // PARITIES, anchors.codes // PARITIES
     for y in range(len(features)):

@@ -29,7 +29,7 @@ class Stages(NamedTuple):
 
 
 class _Rows(NamedTuple):
-    """Workspace."""
+    """The buffers for the rows that a sweep is working on."""
 
     terms: np.ndarray  # (layers, 3, folded row)
     features: np.ndarray
@@ -43,12 +43,12 @@ def sweep(
     stages: Stages,
     band: float,
     planes: np.ndarray,
-    precision: np.ndarray | None,
+    inverse_noise: np.ndarray | None,
     wanted: Box,
 ) -> np.ndarray:
     """The detail of the `wanted` part of planes (n, h, w), as cells (n, rows, phases, padded).
 
-    With a `band`, regressors are blended. `precision` has the planes' shape.
+    With a `band`, regressors are blended. `inverse_noise` has the planes' shape.
     """
     layers, (_, size, channels) = len(stages.layers), stages.anchors.rows.shape
     strip = min(round_up(wanted.shape[1] + 2 * layers - 2), _STRIP)
@@ -66,7 +66,7 @@ def sweep(
     _sweep(
         stages,
         differences(planes, stages.layers[0, 1]),
-        _NONE if precision is None else precision.ravel(),
+        _NONE if inverse_noise is None else inverse_noise.ravel(),
         planes.shape,
         wanted,
         rows,
@@ -96,7 +96,7 @@ def _unfold_row(
 def _sweep(
     stages: Stages,
     inputs: np.ndarray,
-    precision: np.ndarray,
+    inverse_noise: np.ndarray,
     shape: tuple[int, int, int],
     wanted: Box,
     rows: _Rows,
@@ -128,10 +128,10 @@ def _sweep(
                         _unfold_row(stages, features, useful, cells[n, row - 2], left)
                         break
                     width = blocks * LANES
-                    if len(precision):
+                    if len(inverse_noise):
                         at = (line - layer - 1) * shape[2] + x + layer + 1
                         thresholds = stages.thresholds[layer]
-                        shrink_row(features, precision[at:], thresholds, blocks, features)
+                        shrink_row(features, inverse_noise[at:], thresholds, blocks, features)
                     if blend is None:
                         route_row(features, anchors.rows[layer], blocks, rows.scores)
                         regress_row(features, anchors, layer, rows.choices[:width], rows.by_pixel)

@@ -12,19 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from ...api import checks, diagnosis, evaluating, training
+from ...api import checks, evaluating, training
 from ...api.files import open_images
-from ...api.inputs import roles
-from ...api.instrument import optics_from_file, optics_from_psf, optics_from_spots
+from ...api.formats import SeveralImages, check_sources, list_images
+from ...api.instruments import optics_from_file, optics_from_psf, optics_from_spots
+from ...api.models import SUFFIX, Model, load
 from ...api.origins import files_of
-from ...api.scales import across_coarsest, find_factors
+from ...api.planning import make_request
+from ...api.results import advise, coarse_axis, diagnose, line_profile, z_advice
 from ...api.upscaling import upscale
 from ...core.grid import Grid
 from ...core.image import Image
 from ...core.work import Work
-from ...io.images import SeveralImages, check_sources, list_images
-from ...io.model_file import SUFFIX, load
-from ...methods.model import Model
 from .. import arranging, layers, writer
 from ..metadata import LayerData
 from ..reader import mosaic, read_layers
@@ -78,8 +77,8 @@ def read_images(sources: list[LayerImage], work: Work) -> dict[str, Any]:
         has_optics = False
     return {
         "has_optics": has_optics,
-        "coarse_axis": diagnosis.coarse_axis(image),
-        "z_advice": diagnosis.z_advice(image),
+        "coarse_axis": coarse_axis(image),
+        "z_advice": z_advice(image),
     }
 
 
@@ -90,7 +89,10 @@ def forecast(calls: list[Call], work: Work) -> tuple[str, int, tuple]:
         given = {name: value for name, value in given.items() if name != "optics"}
         for layer in sources:
             image, options = layer.image, layers.checked_options(layer, given)
-            axes = across_coarsest(image, roles(image, options), options)
+            request = make_request(
+                image, replace(options, guide=None, scale=1) if options.guide else options
+            )
+            axes, factors = request.axes, request.factors
             region = [slice(0, n) for n in image.shape]
             for axis, part in zip(axes[:2], options.region or (), strict=False):
                 region[axis] = part
@@ -99,11 +101,8 @@ def forecast(calls: list[Call], work: Work) -> tuple[str, int, tuple]:
                 guide = options.guide[0].size("X") / image.size("X")
                 factor = abs(across) if abs(across) > 1 else guide
                 factors = tuple(factor if at in axes[:2] else 1 for at in range(len(region)))
-            else:
-                default = load(given["model"]).factors if "model" in given else None
-                factors = find_factors(image, axes, options, default)
             shape = Grid.over(tuple(region), factors).shape
-            size += math.prod(shape) * (4 if options.conserve else image.dtype.itemsize)
+            size += math.prod(shape) * request.encoding.dtype.itemsize
             pixels += math.prod(part.stop - part.start for part in region)
             count += 1
     amount = f"{size / 1e9:.1f} GB" if size > 1e9 else f"{size / 1e6:.1f} MB"
@@ -135,7 +134,7 @@ def _each(calls: list[Call], work: Work, compute: bool) -> tuple[list[Call], lis
     spots = [call.options.get("optics") for call in calls]
     read = files_of([one.layer.image for one in spots if isinstance(one, Spots) and one.layer])
     calls = [one for call in calls for one in measured(call)]
-    parts = zip(calls, layers.shares(work, len(calls)), strict=True)
+    parts = zip(calls, work.parts(len(calls)), strict=True)
     results = [one for call, part in parts for one in layers.run(*call, part, compute)]
     return calls, [replace(one, read=one.read + read) for one in results]
 
@@ -161,7 +160,7 @@ def difference(result: Result, kind: str, reference: Any, guide: Any, work: Work
 
 def bicubics(results: list[Result], work: Work) -> list[LayerData]:
     """Each result by plain interpolation."""
-    parts = layers.shares(work, len(results))
+    parts = work.parts(len(results))
     return [result.bicubic(part) for result, part in zip(results, parts, strict=True)]
 
 
@@ -174,20 +173,20 @@ def previews(results: list[Result], regions: list[Any], work: Work) -> list[Laye
 def profile(result: Result, start: np.ndarray, end: np.ndarray, work: Work) -> np.ndarray:
     """The source, bicubic and the result along a line."""
     pixels = result.job if result.pixels is None else result.pixels
-    return diagnosis.profile(result.job, pixels, start, end)
+    return line_profile(result.job, pixels, start, end)
 
 
 def check(calls: list[Call], results: list[Result] | None, work: Work) -> list[str]:
     """A line for each channel, then advice. `results` are the calls', if they have been run."""
     results = results or plan(calls, work.part(0, 0.5))
     findings = []
-    for result, part in zip(results, layers.shares(work.part(0.5, 1), len(results)), strict=True):
-        found = diagnosis.diagnose(result.source.image, result.job, result.pixels, part)
+    for result, part in zip(results, work.part(0.5, 1).parts(len(results)), strict=True):
+        found = diagnose(result.source.image, result.job, result.pixels, part)
         named = result.source.image.channels[0].name or result.source.name
         findings += found if found[1:] else [found[0]._replace(name=named)]
     options, first = calls[0].options, results[0]
     restores = bool(options.get("denoise") or {"optics", "guide", "model"} & set(options))
-    advice = diagnosis.advise(findings, first.source.image, first.job, restores)
+    advice = advise(findings, first.source.image, first.job, restores)
     return [*advice, *map(str, findings), *layers.notes(results)]
 
 
@@ -262,7 +261,7 @@ def train(
 def score(sources: list[LayerImage], options: dict[str, Any], work: Work) -> list[str]:
     """How a model restores a shrunken copy of each layer."""
     lines = ["Each layer was shrunk, restored and compared with itself."]
-    for layer, part in zip(sources, layers.shares(work, len(sources)), strict=True):
+    for layer, part in zip(sources, work.parts(len(sources)), strict=True):
         report = evaluating.evaluate([layer.image], **options, cancel=work.cancel)
         lines.append(f"{layer.name}: {in_words(report)}")
         part.report(1, "Scoring")

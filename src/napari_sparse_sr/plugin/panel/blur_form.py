@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from ...api.choices import MAX_PSF_SIGMA, Optics
 from ...core.image import Image
-from ...imaging.optics import MAX_PSF_SIGMA, Optics
-from ...io.units import metres
+from ...core.units import metres
 from ..source import LayerImage
 from . import viewing
 from .calls import Spots
@@ -98,37 +98,37 @@ class BlurForm:
         return self.way.value(self)
 
     def none(self) -> None:
-        """No blur is undone."""
+        """The choice to undo no blur."""
 
     def from_file(self) -> str:
-        """By the file's objective, wavelengths and pixel size."""
+        """The choice to take the blur from the file's objective, wavelengths and pixel size."""
         return "file"
 
     def on_spots(self) -> Spots:
-        """Measured on beads or puncta."""
+        """The choice to measure the blur on beads or puncta."""
         return Spots(None if self.beads.value is None else LayerImage(self.beads.value))
 
     def from_psf(self) -> LayerImage:
-        """The image of one bead."""
+        """The choice to take the blur from the image of one bead."""
         if self.psf.value is None:
             raise ValueError("There is no PSF layer. Open the image of one bead.")
         return LayerImage(self.psf.value)
 
     def from_settings(self) -> Optics:
-        """By the microscope's settings, as they are typed."""
+        """The choice to work out the blur from the microscope's settings."""
         settings = self.aperture.value, self.wavelength.value / 1000, self.pixel.value
         return Optics.from_microscope(*settings, pinhole=1.0 if self.confocal.value else None)
 
     def from_mtf(self) -> Optics:
-        """By a sensor's data sheet."""
+        """The choice to work out the blur from a sensor's data sheet."""
         return Optics.from_mtf(self.mtf.value)
 
     def stated(self) -> Optics:
-        """As a width in pixels."""
+        """The choice to state the blur's width in pixels."""
         return Optics(psf_sigma=self.sigma.value)
 
     def stated_in_z(self) -> Optics:
-        """As a width in slices."""
+        """The choice to state the blur's width in slices."""
         return Optics(axial_sigma=self.axial_sigma.value)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-from ...imaging.optics import Optics
+from ...api.choices import Optics
 from ..source import LayerImage
 
 
@@ -22,7 +22,7 @@ class Call(NamedTuple):
 
 
 class Spots(NamedTuple):
-    """In place of `optics`: a blur that is yet to be measured on a layer, or on each layer."""
+    """An `optics` value for a blur that is yet to be measured, on one layer or on each."""
 
     layer: LayerImage | None
 

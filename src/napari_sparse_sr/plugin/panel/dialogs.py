@@ -5,7 +5,7 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog, QInputDialog, QWidget
 
-from ...io.images import READABLE
+from ...api.formats import READABLE
 from ..source import LayerImage
 
 _MODELS = "Models (*.srdict)"
@@ -19,14 +19,14 @@ _WRITABLE = {
 
 
 def images_to_open(parent: QWidget) -> list[str]:
-    """One or more image files."""
+    """Ask for one or more image files."""
     patterns = " ".join(f"*{suffix}" for suffix in READABLE)
     filters = f"Images ({patterns} zarr.json .zattrs);;All files (*)"
     return QFileDialog.getOpenFileNames(parent, "Open", "", filters)[0]
 
 
 def series_to_open(parent: QWidget, names: list[str]) -> int | None:
-    """One of the images in a file that holds several."""
+    """Ask for one of the images in a file that holds several."""
     numbered = [f"{at}: {name}" for at, name in enumerate(names)]
     question = "This file holds several images. Which one do you want?"
     answer, agreed = QInputDialog.getItem(parent, "Open", question, numbered, 0, False)
@@ -43,10 +43,10 @@ def image_to_save(parent: QWidget, source: LayerImage, is_map: bool, label: str)
 
 
 def model_to_load(parent: QWidget) -> str:
-    """A model file."""
+    """Ask for a model file to load."""
     return QFileDialog.getOpenFileName(parent, "Load a model", "", _MODELS)[0]
 
 
 def model_to_save(parent: QWidget, name: str) -> str:
-    """A file for a model."""
+    """Ask where to save a model."""
     return QFileDialog.getSaveFileName(parent, "Save the model", f"{name}.srdict", _MODELS)[0]

@@ -10,7 +10,7 @@ from typing import Any
 
 import platformdirs
 
-from ...io.atomic import replacing
+from ...core.atomic import replacing
 
 _REMEMBERED = 8
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ...methods import DEFAULT_METHOD, METHODS
+from ...api.choices import DEFAULT_METHOD, METHODS
 from ..metadata import MODEL_KEY
 from . import dialogs
 from .library import Library, in_words

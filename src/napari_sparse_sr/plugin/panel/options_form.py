@@ -44,7 +44,7 @@ class OptionsForm:
         )
 
     def options(self, layer: Any, with_region: bool = True) -> dict[str, Any]:
-        """Those that are not at their default, for a layer."""
+        """The options that are not at their default, for a layer."""
         options: dict[str, Any] = {}
         if (noise := self.noise.value.strip().lower() or "auto") != "auto":
             try:

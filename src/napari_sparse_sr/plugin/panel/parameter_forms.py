@@ -5,7 +5,7 @@ from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox, Container, SpinBox, Widget
 
-from ...methods import DEFAULT_METHOD, METHODS
+from ...api.choices import DEFAULT_METHOD, METHODS
 from .parts import folded, form, number
 
 

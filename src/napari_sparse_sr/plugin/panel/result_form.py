@@ -26,7 +26,7 @@ _OF_A_GUIDE = {"What the guide explains": "explained"}
 
 
 class ResultForm:
-    """Shown once there is a result."""
+    """The part of the panel that appears once there is a result."""
 
     def __init__(self, parent: QWidget, viewer: Any, runner: Runner) -> None:
         self._viewer, self._runner = viewer, runner

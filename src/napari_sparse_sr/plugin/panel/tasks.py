@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QWidget
 
+from ...api.choices import Optics
 from ...api.options import HELP
 from ...core.image import Image
-from ...imaging.optics import Optics
-from ...io.units import metres
+from ...core.units import metres
 from ..source import LayerImage
 from . import viewing
 from .blur_form import BlurForm
@@ -67,7 +67,7 @@ def _plain(scale: float) -> float:
 
 
 class Enlarge(Task):
-    """More pixels."""
+    """The form for enlarging planes."""
 
     title, purpose = "Enlarge", "Makes pixels smaller, and edges cleaner than interpolation does."
 
@@ -125,7 +125,7 @@ def unit_symbol(unit: str | None) -> str:
 
 
 class Deblur(Task):
-    """The instrument's blur, undone."""
+    """The form for undoing the instrument's blur."""
 
     title = "Undo the blur"
     purpose = "Sharpens what the optics blurred. It first fits a model to that blur."
@@ -157,7 +157,7 @@ class Deblur(Task):
 
 
 class Isotropic(Task):
-    """More slices."""
+    """The form for enlarging z."""
 
     title = "Make z isotropic"
     purpose = "Adds slices until voxels are cubes. It learns how from the stack's own planes."

@@ -7,9 +7,9 @@ from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit, LineEdit, SpinBox
 from qtpy.QtWidgets import QLabel
 
+from ...api.choices import Optics
 from ...api.options import HELP
 from ...core.work import Progress
-from ...imaging.optics import Optics
 from ..source import LayerImage
 from . import viewing
 from .blur_form import BlurForm

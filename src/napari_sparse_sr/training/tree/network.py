@@ -44,7 +44,7 @@ class Weights(NamedTuple):
 
     @classmethod
     def of(cls, arrays: Arrays) -> "Weights":
-        """From the arrays."""
+        """Lay out a model's stored arrays."""
         layers, anchors = layer_filters(arrays), Anchors.of(arrays["anchors"], arrays["regressors"])
         return cls(
             [packed(one) for one in layers],
@@ -102,7 +102,7 @@ class _Layer:
         return aligned_zeros(rows, PARITIES * self.outputs, self.width + 2 * LANES)
 
     def filter_gradient(self) -> np.ndarray:
-        """That of its filters, once that of its outputs is known."""
+        """The gradient of the layer's filters, once that of its outputs is known."""
         sums = aligned_zeros(
             PARITIES, TERMS * self.inputs, TERMS, round_up(self.outputs, OUTPUTS), LANES
         )
@@ -141,13 +141,15 @@ class Network:
             for stage in self._stages
         ]
 
-    def _precision(self, piece: Piece, index: int) -> np.ndarray:
-        assert piece.precision is not None
+    def _inverse_noise(self, piece: Piece, index: int) -> np.ndarray:
+        assert piece.inverse_noise is not None
         first, stage = self._corner + index + 1, self._stages[index]
-        return padded(piece.precision[first:, first:][: stage.height, : stage.width], stage.width)
+        return padded(
+            piece.inverse_noise[first:, first:][: stage.height, : stage.width], stage.width
+        )
 
     def forward(self, weights: Weights, piece: Piece, band: float) -> float:
-        """The sum of the squared errors."""
+        """Run a piece through all layers, and return the sum of its squared errors."""
         start = self._corner * (PARITIES * self.reach * self.width + 1)
         source = piece.inputs, start, self.width
         for index, layer in enumerate([*self._stages, self._atoms]):
@@ -156,8 +158,8 @@ class Network:
             if layer is self._atoms:
                 break
             if weights.thresholds is not None:
-                precision, features = self._precision(piece, index), layer.shrunk
-                shrink(layer.features, precision, weights.thresholds[index], features)
+                inverse_noise, features = self._inverse_noise(piece, index), layer.shrunk
+                shrink(layer.features, inverse_noise, weights.thresholds[index], features)
             routing = weights.anchors, index, np.float32(band), self._kept[index]
             self._forward(features, *routing, self._by_pixel[0], self._codes)
             source = self._codes.ravel(), LANES, self._codes.shape[2]
@@ -182,7 +184,7 @@ class Network:
                 features, self._slopes, *routing, self._by_pixel, self._spare, totals, gradient
             )
             if weights.thresholds is not None:
-                noise = self._precision(piece, index), weights.thresholds[index]
+                noise = self._inverse_noise(piece, index), weights.thresholds[index]
                 shrink_backward(stage.features, *noise, gradient, thresholds[index])
         first, *links = (stage.filter_gradient() for stage in self._stages)
         found = {

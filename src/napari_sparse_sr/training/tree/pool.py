@@ -20,7 +20,7 @@ class Piece(NamedTuple):
     """Crops side by side, each scaled so that bicubic's mean squared error is about 1."""
 
     inputs: np.ndarray  # their `differences`
-    precision: np.ndarray | None  # (rows, width), one over the noise's standard deviation
+    inverse_noise: np.ndarray | None  # (rows, width), one over the noise's standard deviation
     chosen: np.ndarray  # their numbers in the pool
 
 
@@ -35,7 +35,7 @@ class Pool:
         self.size, self.halo = size, halo
         count = round_up(min(count, _MOST_VALUES // (size * size * down * across)), _DRAWN)
         self._low = np.empty((count, side, side), np.float32)
-        self._precision = np.empty_like(self._low) if examples.denoise else None
+        self._inverse_noise = np.empty_like(self._low) if examples.denoise else None
         self.components = np.empty((count, size, down * across, size), np.float32)
         self.valid = np.empty((count, size, size), np.float32)
         errors = np.empty(count)
@@ -52,8 +52,8 @@ class Pool:
             gains = ((errors[part] + floor) ** -0.5).astype(np.float32)[:, None, None]
             self._low[part], self.valid[part] = low * gains, valid
             self.components[part] = found * gains[..., None]
-            if self._precision is not None:
-                self._precision[part] = 1 / (np.sqrt(variance) * gains + np.float32(1e-6))
+            if self._inverse_noise is not None:
+                self._inverse_noise[part] = 1 / (np.sqrt(variance) * gains + np.float32(1e-6))
 
         work.split(fill, count, _DRAWN)
         chances = np.minimum(errors, np.quantile(errors, 0.99)) ** _EMPHASIS + 1e-30
@@ -68,5 +68,5 @@ class Pool:
             rows[:, : count * len(rows)] = crops[chosen].swapaxes(0, 1).reshape(len(rows), -1)
             return rows
 
-        precision = None if self._precision is None else side_by_side(self._precision)
-        return Piece(differences(side_by_side(self._low)[None], reach), precision, chosen)
+        inverse_noise = None if self._inverse_noise is None else side_by_side(self._inverse_noise)
+        return Piece(differences(side_by_side(self._low)[None], reach), inverse_noise, chosen)

@@ -1,0 +1,1 @@
+"""Removing noise: the model that does it."""

@@ -1,0 +1,1 @@
+"""Sharpening bands with a sharper guide."""

@@ -1,0 +1,1 @@
+"""Learning how each band relates to the guide."""

@@ -1,0 +1,1 @@
+"""Enlarging z with a model that is learned from the stack's own planes."""

@@ -1,0 +1,1 @@
+"""Training a model on the user's images, and scoring one on them."""
