@@ -92,3 +92,15 @@ def test_a_model_that_cannot_remove_noise_is_not_recorded_as_doing_so():
     model = sr.train([camera()], 2, optics=sr.Optics(0.6), denoise=False, roots=2, steps=20)
     record = recorded_run(blurred(0.6), 2, model=model).record
     assert not record["denoise"] and "first" not in record
+
+
+def test_z_is_told_of_less_noise_only_in_the_channel_that_was_denoised():
+    stack = np.stack([blurred(0.9)[:48, :48]] * 4)
+    image = sr.Image(np.stack([stack, stack]), sr.Calibration.plain("CZYX"))
+    result = sr.upscale(image, (2, 1, 1), optics=(sr.Optics(0.9), sr.Optics()), noise=10)
+    assert [one["z"]["noise"] for one in result.record["channels"]] == [[[3, 0, 0]], [[10, 0, 0]]]
+
+
+def test_a_correlation_that_no_model_uses_gets_a_notice():
+    with pytest.warns(sr.Notice, match="noise_correlation is used only"):
+        sr.upscale(blurred(0), 2, optics=sr.Optics(noise=8, noise_correlation=(0, 0.6)))

@@ -51,9 +51,7 @@ def _unused(request: Request, optics: Optics) -> Iterator[str]:
         yield "axial_sampling is used only to learn a model for z, which this run does not."
     if stated and options.noise != "auto":
         yield "The optics' noise is not used, since noise is given too."
-    if any(optics.noise_correlation) and (
-        guided or (optics.is_sharp and not (options.denoise or stated))
-    ):
+    if any(optics.noise_correlation) and (guided or (optics.is_sharp and not options.denoise)):
         yield "noise_correlation is used only to remove noise or a blur with no guide."
     if guided:
         return

@@ -75,10 +75,8 @@ class Recorder:
     def __call__(self, image: np.ndarray) -> np.ndarray:
         """Record the last two axes of a float array, with mirrored edges and without noise."""
         (down, across), (*others, height, width) = self.factors, image.shape
-        box, planes = (
-            Box(0, 0, int(height // down), int(width // across)),
-            image.reshape(-1, height, width),
-        )
+        box = Box(0, 0, int(height // down), int(width // across))
+        planes = image.reshape(-1, height, width)
         seen = self.needs(box)
         mirrored = cut(
             planes, seen.top, seen.left, np.empty((len(planes), *seen.shape), image.dtype)

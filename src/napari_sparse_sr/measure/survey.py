@@ -84,7 +84,7 @@ class Survey:
         if (depth, channel) not in self._volumes:
             volumes = self.sample.volumes(depth, channel)
             sound = np.array([list(map(without_defects, volume)) for volume in volumes])
-            self._volumes[depth, channel] = sound / (_peak(sound) or 1)
+            self._volumes = {(depth, channel): sound / (_peak(sound) or 1)}  # only the latest
         return self._volumes[depth, channel]
 
     @cached_property

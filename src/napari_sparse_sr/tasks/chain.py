@@ -47,10 +47,8 @@ def plan(request: Request) -> Job:
 def _unguided_job(request: Request, classes: tuple[bool, ...]) -> Job:
     """The whole image enlarged by `request.factors`, with the class channels repeated."""
     image, axes, encoding = request.image, request.axes, request.encoding
-    grid, channels = (
-        Grid.of(image.shape, request.factors),
-        [at for at, one in enumerate(classes) if not one],
-    )
+    grid = Grid.of(image.shape, request.factors)
+    channels = [at for at, one in enumerate(classes) if not one]
     if not channels and request.options.dtype is None:
         encoding = encoding._replace(dtype=image.dtype)
     repeated = Repeat(sources=(image.data,), grid=grid, axes=axes, encoding=encoding)
@@ -60,12 +58,10 @@ def _unguided_job(request: Request, classes: tuple[bool, ...]) -> Job:
 
 def _intensity_job(request: Request, grid: Grid, channels: list[int]) -> Job:
     """Planes by the next whole scale, then z by its own, then down to the scales asked for."""
-    factors, axes, depth, data = (
-        request.factors,
-        request.axes,
-        request.depth_axis,
-        request.image.data,
-    )
+    factors = request.factors
+    axes = request.axes
+    depth = request.depth_axis
+    data = request.image.data
     exact = all(factors[axis] == request.whole_scale for axis in axes[:2])
     exact &= depth is None or factors[depth] % 1 == 0
     _check_conserve(request.options, exact)
@@ -75,9 +71,8 @@ def _intensity_job(request: Request, grid: Grid, channels: list[int]) -> Job:
     if depth is not None:
         from .isotropic.plan import axial_jobs
 
-        job = _by_channel(
-            request, axial_jobs(request, data if job is None else job, last, channels)
-        )
+        planes = data if job is None else job
+        job = _by_channel(request, axial_jobs(request, planes, last, channels))
     if job is None:
         request.notes.append("The scale is 1 and there is nothing to undo, so no detail is added.")
         return unchanged(data, axes, request.encoding)
@@ -120,9 +115,8 @@ def _lateral_job(request: Request, encoding: Encoding, channels: list[int]) -> J
 def _models(request: Request, channel: int, given: Model | None, work: Work) -> list[Model]:
     """A channel's model, if any, after a denoiser if noise is to go that it cannot remove."""
     optics = request.optics[channel]
-    model = given or (enlarging_model if optics.is_sharp else deblurring_model)(
-        request, channel, work
-    )
+    choose = enlarging_model if optics.is_sharp else deblurring_model
+    model = given or choose(request, channel, work)
     models = [model] if model else []
     if removes_noise(request.options, model or optics) and not (model and model.removes_noise):
         models.insert(0, denoising_model(request, channel, work))

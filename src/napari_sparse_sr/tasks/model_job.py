@@ -40,7 +40,7 @@ class ModelJob(Job):
         axes, options, depth = request.axes, request.options, request.depth_axis
         down = depth if model.is_axial and depth is not None else axes.rows
         denoise = removes_noise(options, model)
-        encoding = encoding._replace(denoised=denoise or is_denoised(source))
+        encoding = encoding._replace(denoised=denoise or encoding.denoised)
         settings = TileSettings(
             plane=axes.box(whole(source.shape)),
             noisy=bool(noise),
@@ -126,8 +126,3 @@ class ModelJob(Job):
             "denoise": self.settings.denoise,
             "conserve": self.settings.conserve,
         }
-
-
-def is_denoised(source: Any) -> bool:
-    """Whether a source is a job that has removed the noise."""
-    return isinstance(source, Job) and source.encoding.denoised

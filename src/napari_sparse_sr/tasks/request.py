@@ -47,10 +47,8 @@ class Request:
         dtype, nodata = options.dtype, image.calibration.nodata
         if dtype is None:
             dtype = np.dtype(np.float32) if options.conserve else image.dtype
-        factors, survey = (
-            find_factors(image, axes, options, model),
-            Survey(image.data, axes, nodata),
-        )
+        factors = find_factors(image, axes, options, model)
+        survey = Survey(image.data, axes, nodata)
         encoding = Encoding(dtype, nodata, image.calibration.bits)
         return cls(image, axes, options, work, factors, encoding, survey, model)
 
@@ -117,11 +115,8 @@ class Request:
         """The noise that `noise` states, or else the optics; `None` if it is to be measured."""
         noise, (_, _, colour, channel) = self.options.noise, self.axes
         if not isinstance(noise, str):
-            if (
-                channel is None
-                and colour is not None
-                and len(noise) == self.image.shape[colour] > 2
-            ):
+            colours = 0 if colour is None or channel is not None else self.image.shape[colour]
+            if len(noise) == colours > 2:
                 return NoiseLevels.stated([map(Noise, noise)])
             return NoiseLevels.stated([Noise(sigma)] for sigma in self.each_channel("noise"))
         stated = [one.noise is not None or bool(one.shot_noise) for one in self.optics]
@@ -155,12 +150,9 @@ class Request:
     def prescale(self) -> float:
         """`Survey.prescale`. A lazy image whose noise is stated is not read just for this."""
         data = self.image.data
-        unread = is_lazy(data) and self.stated_noise is not None
-        return (
-            self.survey.prescale
-            if data.dtype.kind == "f" and data.dtype.itemsize > 4 and not unread
-            else 1.0
-        )
+        double = data.dtype.kind == "f" and data.dtype.itemsize > 4
+        sampled = self.stated_noise is None or not is_lazy(data)
+        return self.survey.prescale if double and sampled else 1.0
 
     def each_channel(self, name: str) -> tuple[Any, ...]:
         """The value for each channel of an option that takes one, or one a channel."""

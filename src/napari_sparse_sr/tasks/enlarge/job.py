@@ -56,10 +56,8 @@ class LateralJob(ModelJob):
 
     def describe(self) -> dict[str, Any]:
         """The model and its blur; under "first", the same of the job that feeds this one."""
-        own, first = (
-            self.describe_model() | {"psf_sigma": self.model.optics.width},
-            super().describe(),
-        )
+        own = self.describe_model() | {"psf_sigma": self.model.optics.width}
+        first = super().describe()
         return own | ({"first": first} if first else {})
 
 

@@ -159,10 +159,8 @@ class GuidedJob(Job):
         overlap, sharpeners = self.overlap, self._sharpeners(index)
         features = self._model(index).features
         coarse, fine = self._wanted(index, sharpeners)
-        raw, extent = (
-            RawPlanes.of(blocks[0].values, self.axes, overlap.nodata),
-            self.axes.box(blocks[0].window),
-        )
+        raw = RawPlanes.of(blocks[0].values, self.axes, overlap.nodata)
+        extent = self.axes.box(blocks[0].window)
         if fine is None or features is None:
             yield from [None] * len(sharpeners)
             return

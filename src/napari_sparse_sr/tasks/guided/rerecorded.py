@@ -47,14 +47,10 @@ class Rerecorded(Job):
     def run(self, index: Index, blocks: Sequence[Block], work: Work) -> np.ndarray:
         """Record each plane through its own blur and shift."""
         guided, box, recordings = self.sources[0], self.axes.box(index), self._recordings(index)
-        wanted, result = (
-            hull(*(one.needs(box) for one in recordings)),
-            np.empty(lengths(index), self.dtype),
-        )
-        raw, relations = (
-            RawPlanes.of(blocks[0].values, self.axes, guided.overlap.nodata),
-            guided.relations_of(index),
-        )
+        wanted = hull(*(one.needs(box) for one in recordings))
+        result = np.empty(lengths(index), self.dtype)
+        raw = RawPlanes.of(blocks[0].values, self.axes, guided.overlap.nodata)
+        relations = guided.relations_of(index)
         for plane, (recording, relation) in enumerate(zip(recordings, relations, strict=True)):
             scaling = Scaling(0, 1) if relation is None else relation.scaling
             fine = guided.overlap.guide.window(raw.pick([plane]), [scaling], wanted)[0]

@@ -154,10 +154,8 @@ class Overlap(NamedTuple):
         """The guide's bands, less alpha, from a block of each of its arrays."""
         parts = []
         for block, layout in zip(blocks, self.layouts, strict=True):
-            raw, alphas = (
-                RawPlanes.of(block, layout.axes, layout.nodata),
-                alpha_planes(block.shape, layout.axes),
-            )
+            raw = RawPlanes.of(block, layout.axes, layout.nodata)
+            alphas = alpha_planes(block.shape, layout.axes)
             parts.append(raw.pick([at for at in range(len(raw.values)) if at not in alphas]))
         return (
             parts[0]

@@ -15,6 +15,7 @@ from ...engine.job import Job
 from ...imaging.noise import Noise
 from ...imaging.optics import Optics
 from ...io.model_file import StoredModel
+from ...measure.levels import NoiseLevels
 from ...measure.slices import likely_sampling, row_stride
 from ...methods import find_method
 from ...methods.model import Model, Report
@@ -25,7 +26,6 @@ from ...training.planes import contrast, hold_out, in_image_units, in_one_unit, 
 from ...training.reading import TrainingImage
 from ...training.scoring import score, simulate
 from ..enlarge.job import LateralJob
-from ..model_job import is_denoised
 from ..noise import noise_for
 from ..options import Options
 from ..request import Request
@@ -39,7 +39,9 @@ _STEPS, _PIXELS_A_STEP = (600, 2600), 150
 _MOST_CHANNELS = 48  # that one model learns from
 
 
-def learned_model(request: Request, channel: int, source: Any, work: Work) -> Model:
+def learned_model(
+    request: Request, channel: int, source: Any, noise: NoiseLevels, work: Work
+) -> Model:
     """The model that one channel of `source` teaches, from the cache if it was learned before.
 
     `source` is the request's image, or its planes after enlarging or denoising.
@@ -47,7 +49,7 @@ def learned_model(request: Request, channel: int, source: Any, work: Work) -> Mo
     factor = _factor(request)
     beyond = max(round(factor / request.whole_scale), 1)  # how much more z grows than the planes
     optics = _slice_optics(request, channel, request.optics[channel], beyond)
-    examples = _examples(request, channel, source, BUDGET, work)
+    examples = _examples(request, channel, source, noise, BUDGET, work)
     fitting, held_out = _fitting(examples, factor, [optics], depth_method(request), {}, 0)
     fitting = replace(fitting, stride=row_stride(_volumes(request, channel), beyond))
     return cached(fitting.key, partial(_fit, fitting, held_out, work), work)
@@ -72,11 +74,10 @@ def train_axial(
         request = replace(request, factors=put(request.factors, stack_axis(image, axes), factor))
         channels += [(request, channel) for channel in range(request.channel_count)]
     channels = channels[:: -(-len(channels) // _MOST_CHANNELS)]
-    examples = [
-        one
-        for request, channel in channels
-        for one in _examples(request, channel, request.image.data, BUDGET / len(channels), work)
-    ]
+    examples, budget = [], BUDGET / len(channels)
+    for request, channel in channels:
+        noise = noise_for(request, channel)
+        examples += _examples(request, channel, request.image.data, noise, budget, work)
     if not examples:
         raise ValueError(
             "Too few valid pixels to train. Give larger stacks that are not flat or missing."
@@ -108,10 +109,9 @@ def _slice_optics(request: Request, channel: int, optics: Optics, factor: int) -
 
 
 def _examples(
-    request: Request, channel: int, source: Any, budget: float, work: Work
+    request: Request, channel: int, source: Any, noise: NoiseLevels, budget: float, work: Work
 ) -> list[tuple[TrainingPlane, Noise]]:
     """Lateral planes of one channel of `source`, each with the noise that the model is told."""
-    noise = noise_for(request, channel, denoised=is_denoised(source))
     # Planes that were enlarged or denoised no longer show their noise.
     known = isinstance(source, Job) or request.stated_noise is not None
     usual = noise.usual(channel) if known else None
@@ -146,10 +146,8 @@ def _fitting(
 
 def _fit(fitting: AxialFitting, held_out: Sequence[TrainingPlane], work: Work) -> StoredModel:
     work.report(0, "Learning from the lateral planes")
-    arrays, unit = (
-        fitting.fit(work.part(0, 0.97)),
-        contrast(fitting.planes) if fitting.planes else 1.0,
-    )
+    arrays = fitting.fit(work.part(0, 0.97))
+    unit = contrast(fitting.planes) if fitting.planes else 1.0
     model = StoredModel(
         fitting.method, (fitting.factor, 1), fitting.parameters, fitting.optics[0], unit, arrays
     )

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ...engine.arrange import ByChannel
 from ...engine.encoding import Encoding
 from ...engine.job import Job
-from ..model_job import is_denoised
 from ..noise import noise_for
 from ..request import Request
 from .job import AxialJob
@@ -21,7 +21,16 @@ def axial_jobs(
     """
     jobs: dict[int, Job] = {}
     for channel, work in zip(channels, request.work.parts(len(channels)), strict=True):
-        model = request.depth_model or learned_model(request, channel, source, work)
-        noise = noise_for(request, channel, denoised=is_denoised(source)).of_channel(channel)
-        jobs[channel] = AxialJob.of(request, source, model, noise, encoding)
+        denoised = _is_denoised(source, channel)
+        noise = noise_for(request, channel, denoised=denoised).of_channel(channel)
+        model = request.depth_model or learned_model(request, channel, source, noise, work)
+        stored = encoding._replace(denoised=denoised)
+        jobs[channel] = AxialJob.of(request, source, model, noise, stored)
     return jobs
+
+
+def _is_denoised(source: Any, channel: int) -> bool:
+    """Whether a source is a job that has removed a channel's noise."""
+    if isinstance(source, ByChannel):
+        source = source.sources[source.picks[channel][0]]
+    return isinstance(source, Job) and source.encoding.denoised

@@ -1,6 +1,5 @@
 """Learning how bands relate to a guide, from a bounded sample of the scene itself."""
 
-import math
 import statistics
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -18,6 +17,7 @@ from ..equations import GuidedModel, GuideFeatures, Relation, Scaling
 from ..windows import Overlap
 from .comparison import Comparison, View, find_valid
 from .filters import choose_smoothing, design_inverse
+from .imitation import find_features, imitate
 from .optics import (
     PASSBANDS,
     TRIAL_WIDTHS,
@@ -31,7 +31,6 @@ from .windows import BandWindow, find_scaling, guide_box, read_guide, read_sampl
 
 _STAGE = "Learning from the guide"
 _ATTEMPTS = 3  # samples tried before the guide is taken to be unrelated
-_MOST_REGRESSORS, _ANCHORS = 6, 12
 # Multiples of the guide's measured noise that are tried. Correlated noise is measured too low.
 _DENOISINGS = 1, 2, 4, 8, 16
 _TRIAL_WINDOWS, _TRIAL_BANDS = 4, 3
@@ -104,9 +103,7 @@ def _learn_date(
     blur hides it. So it is removed first, as far as the guide then explains the bands better.
     """
     samples = read_samples(overlap, bands, guides(0), date, len(each_band), work)
-    for windows in islice(
-        samples, _ATTEMPTS if any(settings.guided for settings in each_band) else 0
-    ):
+    for windows in islice(samples, _ATTEMPTS if any(one.guided for one in each_band) else 0):
         learner = _Learner.of(overlap, windows, work.part(0, 0.5))
         if not learner or not any(drafts := learner.drafts(each_band)):
             continue
@@ -138,11 +135,11 @@ class _Learner:
             overlap.guide.window(raw.pick([*used]), [*used.values()], guide_box(overlap, box))
             for _, box, _, raw in windows
         ]
-        self.features = features or _find_features(used, self.guides)
+        self.features = features or find_features(used, self.guides)
 
     @classmethod
     def of(cls, overlap: Overlap, windows: list[BandWindow], work: Work) -> "_Learner | None":
-        """The sample, with the guide's bands that vary in it; `None` if there are none."""
+        """A learner for the guide's bands that vary in the windows; `None` if there are none."""
         raws = [window.guide for window in windows]
         found = {plane: find_scaling(raws, plane) for plane in range(len(raws[0].values))}
         used = {plane: scaling for plane, scaling in found.items() if scaling}
@@ -157,7 +154,7 @@ class _Learner:
         return self.work.map(reread, self.windows[:count])
 
     def _with(self, windows: list[BandWindow]) -> "_Learner":
-        """The sample of other windows, with the guide scaled and mixed as it is here."""
+        """A learner for other windows, with the guide scaled and mixed as it is here."""
         return _Learner(self.overlap, windows, self.used, self.work, self.features)
 
     def share_removed(self, denoised: list[BandWindow]) -> float:
@@ -245,7 +242,7 @@ class _Learner:
         if (measured := measure(comparison)) is None:
             return None
         guides, fitted = [guide for guide, _ in self.guides], None
-        imitation = _imitate(comparison, self.features, guides, *measured)
+        imitation = imitate(comparison, self.features, guides, *measured)
         if not settings.optics.width:
             fitted = measure_again(
                 self._compare(plane, scaling, settings.optics, imitation), *measured
@@ -278,62 +275,3 @@ class _Learner:
             and not settings.stays
             and blocks_agree(comparison, draft.blur, shift, passband),
         )
-
-
-def _find_features(
-    used: dict[int, Scaling], guides: list[tuple[Raster, Raster | None]]
-) -> GuideFeatures:
-    """Anchors by k-means, with distances that weigh colour more than plain ones would."""
-    stride = sum(guide.values[0].size for guide, _ in guides) // 20_000 | 1
-    pixels = np.concatenate(
-        [
-            guide.values.reshape(len(used), -1).T[::stride]
-            if gaps is None
-            else guide.values[:, gaps.values[0] == 0].T[::stride]
-            for guide, gaps in guides
-        ]
-        + [np.zeros((1, len(used)))]
-    ).clip(-10, 10)
-    variances, axes = np.linalg.eigh(pixels.T @ pixels / len(pixels))
-    variances, axes = variances[::-1][:_MOST_REGRESSORS], axes.T[::-1][:_MOST_REGRESSORS]
-    metric = axes / (np.maximum(variances, 0)[:, None] + 1e-4) ** 0.25
-    points = pixels @ metric.T
-    anchors = points[
-        np.argsort(points[:, 0])[(np.arange(_ANCHORS) * 2 + 1) * len(points) // (2 * _ANCHORS)]
-    ]
-    for _ in range(12):
-        nearest = np.argmin((anchors**2).sum(1) - 2 * points @ anchors.T, 1)
-        members = np.eye(_ANCHORS)[nearest]
-        anchors = (members.T @ points + anchors) / (members.sum(0)[:, None] + 1)
-    radius = 2 * math.sqrt(((points - anchors[nearest]) ** 2).sum(1).mean() + 1e-2)
-    directions = np.eye(len(used)) if len(used) <= _MOST_REGRESSORS else axes
-    return GuideFeatures(
-        tuple(used), tuple(used.values()), directions, metric / radius, anchors / radius
-    )
-
-
-def _imitate(
-    comparison: Comparison,
-    features: GuideFeatures,
-    guides: list[Raster],
-    blur: float,
-    shift: Pair,
-    passband: np.ndarray,
-) -> np.ndarray:
-    """Ridge regression of the band's detail on that of the guide's bands and anchor distances.
-
-    Blocks count by how well the guide fits them, and busy ones little more than quiet ones.
-    """
-    penalties = np.repeat([3e-6, 3e-3], [len(features.used), len(features.anchors)])
-    every, parts = np.eye(len(penalties)), []
-    for view, guide in zip(comparison.views, guides, strict=True):
-        expanded = view._replace(guide=features.sums(guide, every))
-        one = Comparison([expanded], comparison.placement, comparison.optics, comparison.work)
-        parts.append(one.products(one.guide(passband, blur, shift), one.band(passband)))
-    products, fit = np.concatenate(parts), comparison.fit(passband, blur, shift)
-    sizes = fit.energies + 1e-30, np.einsum("bii->b", fit.products) + 1e-30  # band's, and guide's
-    busy = np.maximum(*(size / math.exp(fit.mean(np.log(size))) for size in sizes))
-    weights = (fit.counts > 0) * (1.001 - fit.left) ** 2 / ((busy + 0.1) ** 0.7 + busy / 10)
-    total = np.tensordot(weights, products, 1)
-    ridge = np.diag(np.diag(total)[:-1] * penalties + 1e-12)
-    return np.linalg.solve(total[:-1, :-1] + ridge, total[:-1, -1])
