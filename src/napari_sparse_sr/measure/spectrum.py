@@ -102,7 +102,7 @@ class Spectrum:
         self._power = waves.real**2 + waves.imag**2
         self._means = (self._power @ self._bands.means).astype(float) + 1e-30
         # The most that noise can hold. Along a scan it is strongest at the other axis's top.
-        self._floor = self._means[:, :2].mean(axis=0).max()
+        self._floor = float(self._means[:, :2].mean(axis=0).max())
 
     def _ring_power(self, rings: np.ndarray | slice) -> np.ndarray:
         """Each tile's mean power in some of the rings."""
@@ -176,7 +176,7 @@ class Spectrum:
         power, lower = self._power.mean(axis=0, dtype=float), self._bands.frequencies.min(axis=0)
         middle = (lower >= 0.25) & (self._bands.frequencies.max(axis=0) < 0.375)
         high, highest = power[middle].mean(), power[lower >= 0.375].mean()
-        return max(highest - 0.35 * max(high - highest, 0), 0)
+        return float(max(highest - 0.35 * max(high - highest, 0), 0))
 
     def mean_power(self) -> tuple[np.ndarray, np.ndarray] | None:
         """Frequencies (2, n), down and across, and the power at each; `None` with no tile."""
