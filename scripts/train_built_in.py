@@ -1,6 +1,6 @@
 """Train the built-in models: `python scripts/train_built_in.py DATA/train [NAME ...]`.
 
-A name is a method, or `denoiser`. The trees learn from generated images too.
+A name is a method. The trees learn from generated images too.
 """
 
 import sys
@@ -11,7 +11,7 @@ import napari_sparse_sr as sr
 from napari_sparse_sr.api.sources import read_sources
 from napari_sparse_sr.core.work import Work, serial_blas
 from napari_sparse_sr.io.images import list_images
-from napari_sparse_sr.io.model_file import BUILT_IN_SCALES, DENOISER, built_in_path
+from napari_sparse_sr.io.model_file import BUILT_IN_SCALES, built_in_path
 from napari_sparse_sr.methods import METHODS
 from napari_sparse_sr.tasks.options import Options
 from napari_sparse_sr.training import fit
@@ -27,7 +27,6 @@ OPTICS = [
 ]
 KEPT_PATCHES = 20_000  # of gcsc's
 GENERATED = 60  # images of 256x256 pixels
-DENOISER_SIZE = {"features": 32, "codes": 16, "roots": 8, "stages": 4, "reach": 3, "steps": 9000}
 FURTHER_STEPS = 0.35  # of the usual ones, for a tree that starts from its x3 sibling
 
 
@@ -48,14 +47,10 @@ def training_planes(images):
 
 
 def tree(planes, method, scale, start=None, **sizes):
-    """A tree, which at scale 1 removes noise."""
-    parameters, optics = METHODS[method].parameters.of(sizes), OPTICS[:1] if scale == 1 else OPTICS
-    examples = Examples(
-        planes, scale, optics, 0, scale == 1, noise_range=(0.01, 1), clean_share=0.05
-    )
+    parameters, examples = METHODS[method].parameters.of(sizes), Examples(planes, scale, OPTICS, 0)
     with serial_blas():
         arrays = fit(method, examples, parameters, Work(), start and start.arrays)
-    return sr.StoredModel(method, scale, parameters, optics[0], contrast(planes), arrays)
+    return sr.StoredModel(method, scale, parameters, OPTICS[0], contrast(planes), arrays)
 
 
 def thinned(model):
@@ -69,9 +64,7 @@ def thinned(model):
 
 
 def models(images, name):
-    if name == "denoiser":
-        yield tree(training_planes(images), *DENOISER, **DENOISER_SIZE)
-    elif METHODS[name].parameters.module == "tree":
+    if METHODS[name].parameters.module == "tree":
         planes = training_planes(images)
         yield (first := tree(planes, name, 3))
         steps = int(first.parameters.steps * FURTHER_STEPS)
@@ -83,7 +76,7 @@ def models(images, name):
 
 if __name__ == "__main__":
     images = training_images(sys.argv[1])
-    for name in sys.argv[2:] or ("anr-tree", "denoiser", "anr", "gcsc", "anr-cascade"):
+    for name in sys.argv[2:] or ("anr-tree", "anr", "gcsc", "anr-cascade"):
         for model in models(images, name):
             model.save(built_in_path(model.method, model.scale), overwrite=True)
             print(model.method, model.scale, flush=True)

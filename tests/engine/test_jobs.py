@@ -13,9 +13,9 @@ from napari_sparse_sr.api.planning import make_job
 from napari_sparse_sr.core.box import Box
 from napari_sparse_sr.core.work import Work, serial_blas
 from napari_sparse_sr.engine.blocks import job_blocks
+from napari_sparse_sr.engine.cuts import tile_cuts
 from napari_sparse_sr.engine.lazy import to_dask
 from napari_sparse_sr.tasks.difference import difference
-from napari_sparse_sr.tasks.enlarge.job import _cuts
 from napari_sparse_sr.tasks.options import Options
 
 CHAINS = [
@@ -72,7 +72,7 @@ def test_the_mismatch_is_the_result_recorded_again_less_the_input():
 @pytest.mark.parametrize("threads", [2, 3, 6, 8])
 @pytest.mark.parametrize("side", [300, 512, 1000])
 def test_tiles_divide_evenly_among_threads(threads, side):
-    frames, rows, columns = _cuts((1, 1, 1), Box(0, 0, side, side), 256, None, threads)
+    frames, rows, columns = tile_cuts((1, 1, 1), Box(0, 0, side, side), 256, None, threads)
     assert len(frames) * len(rows) * len(columns) % threads == 0
     assert np.ptp([part.stop - part.start for part in rows]) <= 1
 

@@ -9,7 +9,7 @@ from safetensors.numpy import save_file
 from scenes import small_model, texture
 
 import napari_sparse_sr as sr
-from napari_sparse_sr.io.model_file import DENOISER, built_in_path
+from napari_sparse_sr.io.model_file import built_in_path
 from napari_sparse_sr.methods.model import checksum
 
 STORED = Path(__file__).parent / "version-1"
@@ -84,11 +84,12 @@ def test_cut_or_altered_files_are_refused(method, tmp_path):
 
 @pytest.mark.parametrize(
     "source",
-    [*sorted(STORED.glob("*.srdict")), built_in_path("anr-tree", 2), built_in_path(*DENOISER)],
-    ids=lambda path: path.stem,
+    [*sorted(STORED.glob("*.srdict")), built_in_path("anr-tree", 2), None],
+    ids=lambda path: path.stem if path else "removes noise",
 )
 def test_inconsistent_files_never_reach_a_kernel(source, tmp_path):
-    model, path = sr.load(source), tmp_path / "bad.srdict"
+    model = sr.load(source) if source else small_model("anr-tree", 1, denoise=True)
+    path = tmp_path / "bad.srdict"
     description, arrays = model.describe(), dict(model.arrays)
     variants = [(description, arrays | {"extra": np.zeros(1)})]
     for name, array in arrays.items():

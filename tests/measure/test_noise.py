@@ -202,7 +202,7 @@ def test_every_measurement_shares_the_reads_of_one_sample():
     survey = Survey(Counted(), Axes(0, 1), None)
     assert survey.noise_levels() and survey.classes == (0,)
     count = len(Counted.reads)
-    assert survey.spectrum(0).fall() < 2
+    assert survey.spectrum(0).white_floor()
     assert len(Counted.reads) == count
     assert survey.padding == (None,)
     assert len(set(Counted.reads)) == len(Counted.reads)

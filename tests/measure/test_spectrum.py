@@ -5,7 +5,7 @@ import pytest
 from scenes import beads, dead_leaves
 from scipy import ndimage
 
-from napari_sparse_sr.imaging.noise import Noise, correlated_noise
+from napari_sparse_sr.imaging.noise import Noise
 from napari_sparse_sr.imaging.optics import Optics
 from napari_sparse_sr.imaging.recording import Recorder
 from napari_sparse_sr.measure.spectrum import Spectrum
@@ -42,15 +42,6 @@ def test_equal_pairs_of_points_do_not_lower_the_bound_below_the_blur(gap):
 def test_noise_past_the_blur_is_measured_against_the_estimate():
     noisy = np.random.default_rng(0).normal(Recorder(Optics(1.5), 2)(dead_leaves()), 4)
     assert Spectrum(tiles(noisy)).noise_excess(Noise(2), 1.5) == pytest.approx(2, rel=0.08)
-
-
-@pytest.mark.parametrize("correlation", [(0, 0), (0, 0.3), (0.5, 0)])
-def test_correlation_along_the_scan_is_measured(correlation):
-    noise = correlated_noise(np.random.default_rng(0).normal(0, 8, (256, 256)), correlation)
-    assert noise.std() == pytest.approx(8, rel=0.02)
-    assert np.mean(noise[:, 1:] * noise[:, :-1]) / 64 == pytest.approx(correlation[1], abs=0.02)
-    found = Spectrum(tiles(Recorder(Optics(1), 2)(dead_leaves()) + noise)).scan_correlation()
-    assert found == pytest.approx(correlation, abs=0.05)
 
 
 def test_a_scene_that_falls_by_itself_gets_a_tighter_bound():

@@ -115,6 +115,20 @@ def roles(image: Image, options: Options = _NO_OPTIONS) -> Axes:
     return Axes(rows, columns, colour, channel)
 
 
+def across_axes(image: Image, axes: Axes, across: Sequence[int | str]) -> tuple[int, ...]:
+    """The numbers of the axes that `across` gives."""
+    names = image.calibration.names
+    if len(across) == 1 and isinstance(word := across[0], str) and set(word.upper()) == set("TZ"):
+        across = tuple(word)
+    found = tuple(_axis(image, one) for one in across)
+    if len(set(found)) < len(found) or set(found) & set(axes):
+        raise ValueError(
+            f"across is {tuple(across)!r}, and the axes are {names}. Give different axes along "
+            "which planes follow each other, and not the planes' own, colour or channel."
+        )
+    return found
+
+
 def _axis(image: Image, axis: int | str) -> int:
     names = image.calibration.names
     if isinstance(axis, int):
@@ -123,7 +137,9 @@ def _axis(image: Image, axis: int | str) -> int:
     if axis in labels:
         return labels.index(axis)
     if len(axis) != 1 or axis.upper() not in names:
-        raise ValueError(f"There is no axis {axis!r} among {names}. Give two of those, or numbers.")
+        raise ValueError(
+            f"There is no axis {axis!r} among {names}. Give one of those, or a number."
+        )
     return names.rindex(axis.upper())
 
 

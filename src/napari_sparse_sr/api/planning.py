@@ -16,7 +16,7 @@ from ..tasks.request import Request
 from ..tasks.scales import across_coarsest
 from . import checks
 from .guides import open_guides, with_bands
-from .inputs import as_image, roles
+from .inputs import across_axes, as_image, roles
 from .unused import without_effect
 
 
@@ -57,7 +57,10 @@ def make_request(image: Any, options: Options, work: Work = SERIAL) -> Request:
     model = (
         None if options.model is None else checks.check_model(None, options.method, options.model)
     )
-    request = Request.of(image, across_coarsest(image, axes, options), options, work, model)
+    axes = across_coarsest(image, axes, options)
+    if options.across:
+        options = replace(options, across=across_axes(image, axes, options.across))
+    request = Request.of(image, axes, options, work, model)
     return request if options.guide is None else replace(request, guides=open_guides(request))
 
 

@@ -112,7 +112,7 @@ def train(
         raise ValueError(
             "At scale 1 there is nothing to learn. Give a blur in optics, real pairs or denoise."
         )
-    start = checks.check_model(scale, method, None) if adapt else None
+    start = checks.check_model(max(scale, 2), method, None) if adapt else None
     if start is not None and parameters:
         raise ValueError("An adapted model keeps the built-in one's parameters. Leave them out.")
     settings = find_method(method).parameters.of(asdict(start.parameters) if start else parameters)

@@ -20,10 +20,14 @@ _HELP = {
     "imply, channel by channel; or give the path of a measured point-spread function.",
     "guide": "A file of sharper bands of the same field; repeat it for several. The result lies on "
     "their grid.",
+    "across": "The one or two axes, by number or by name, whose neighbouring planes help to remove "
+    "noise. By default those are z and time, where they are named. With 'none', each plane is kept "
+    "to itself.",
     "nodata": "A value that marks missing pixels, as NaN, infinities, a mask and the file's own "
     "fill value always do. Where none is declared, regions of padding are found and left alone, "
     "unless this is 'off'.",
 }
+_SIGNED = {"nodata", "across"}
 _EXAMPLES = {"scale": "2.5 or 4,1,1", "bands": "0,2 or B04,B08", "region": "20:40,30:50"}
 
 
@@ -48,7 +52,7 @@ def _argument(item: Any) -> tuple[str, Any, Any]:
         text += f" For example, {_EXAMPLES[item.name]}."
     group = _INPUT if item.name in _OF_THE_INPUT else FILES if item.name == "tile" else _MAIN
     shown = Parameter(help=text, group=group, show_default=False)
-    kind: Any = Annotated[str | None, shown, Parameter(allow_leading_hyphen=item.name == "nodata")]
+    kind: Any = Annotated[str | None, shown, Parameter(allow_leading_hyphen=item.name in _SIGNED)]
     if item.name == "guide":
         kind = Annotated[Paths, shown]
     elif item.default is False:
@@ -140,6 +144,7 @@ def run_options(arguments: Any) -> dict[str, Any]:
     readers: dict[str, Any] = {"region": parse_region, "model": Path, "dtype": str}
     readers["optics"] = lambda text: text if text == "file" else Path(text)
     readers["nodata"] = parse_nodata
+    readers["across"] = lambda text: () if text.lower() in ("", "none", "off") else parse(text)
     options = {
         name: readers.get(name, parse)(value) if isinstance(value, str) else value
         for name, value in vars(arguments or RunArguments()).items()

@@ -96,6 +96,14 @@ def axis_pair(value: Any, name: str) -> tuple[int | str, int | str]:
     return pair
 
 
+def stack_axes(value: Any, name: str) -> tuple[int | str, ...]:
+    """Check no axis, one or two, given by number or by name."""
+    axes = value if isinstance(value := plain(value), list | tuple) else [value]
+    if len(axes) > 2 or not all(type(plain(axis)) in (int, str) for axis in axes):
+        raise ValueError(f"{name} is {value!r}. Give one axis or two, such as 0 or 'T', or none.")
+    return tuple(map(plain, axes))
+
+
 def slices(value: Any, name: str) -> tuple[slice, ...]:
     """Check that slices select whole pixels, with no step."""
     if not isinstance(value, tuple | list):

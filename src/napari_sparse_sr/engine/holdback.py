@@ -24,16 +24,18 @@ _responses: "weakref.WeakKeyDictionary[Model, tuple[float, float]]" = weakref.We
 _HILLS, _PLANES, _COLUMNS = (0, 2.5, 0.14, 0.28, 1), (1, 0, 0.01, 0.03, 1), (1, 0, 0.05, 0.3, 0)
 
 
-def roughness_gains(planes: np.ndarray, box: Box, model: Model) -> np.ndarray:
+def roughness_gains(planes: np.ndarray, box: Box, model: Model | None = None) -> np.ndarray:
     """0 where the `box` of planes (n, h, w) is so smooth that cubic interpolation is exact, else 1.
 
     A learned model scales with contrast, so it would draw its pattern on the faintest slope.
-    A model that removes noise has work to do on a smooth hill, and is kept off planes alone.
+    Removing noise, with a model or none, has work to do on a hill, and is kept off planes alone.
     A model for z enlarges only down the rows, so only roughness in that direction counts.
     """
     gains = np.empty((len(planes), *box.shape), np.float32)
     rows = np.empty((3, 3, box.shape[1] + 4), np.float32)
-    kind = _COLUMNS if model.is_axial else _PLANES if model.removes_noise else _HILLS
+    kind = _PLANES
+    if model is not None:
+        kind = _COLUMNS if model.is_axial else _PLANES if model.removes_noise else _HILLS
     settings = tuple(map(np.float32, kind))
     _roughness_gains(planes, box, settings, rows, gains)
     return gains

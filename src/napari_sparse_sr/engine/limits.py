@@ -26,12 +26,14 @@ def keep_within_bounds(
     radius: int = RADIUS,
     prescale: float = 1.0,
     least: float = _LEAST,
+    zeros_rise: bool = False,
 ) -> None:
     """Limit the cells of the `box` of planes (n, h, w), which extend a pixel beyond it.
 
     `gaps`, (n, rows, columns) of the box, neither give nor take. Only cells that lie `2 * radius`
     inside the box are final, except at the image's edge. Values were multiplied by `prescale`.
     No value comes nearer to zero than `least` times the dimmest input pixel around it.
+    Amid zeros a value is 0, unless `zeros_rise`, as they may between single photons.
     """
     number = cells.dtype.type
     height, width = box.shape
@@ -39,7 +41,7 @@ def keep_within_bounds(
         cells,
         planes,
         box,
-        (*encoding.bounds(cells.dtype, prescale), number(least)),
+        (*encoding.bounds(cells.dtype, prescale), number(least), zeros_rise),
         np.zeros((0, 0, 0), bool) if gaps is None else np.ascontiguousarray(gaps),
         radius,
         np.empty((2, height), bool),
@@ -53,7 +55,7 @@ def _find_bounds(
     planes: np.ndarray, first: int, width: int, limits: tuple, rows: np.ndarray
 ) -> None:
     """Fill `rows[:3]` with a row's lower and upper bounds, and the size of the input around."""
-    (bottom, top, ceiling, unit, share), pitch = limits, planes.shape[2]
+    (bottom, top, ceiling, unit, share, zeros_rise), pitch = limits, planes.shape[2]
     lows, highs, spans, least, most = rows[0], rows[1], rows[2], rows[3], rows[4]
     for x in range(width + 2):
         at = first + x - 1
@@ -66,7 +68,8 @@ def _find_bounds(
     for x in range(width):
         high = max(peek(most, x), peek(most, x + 1), peek(most, x + 2))
         bound = ceiling if high <= ceiling else top  # data above it shows the depth to be wrong
-        bound = min(high * share, max(high, -unit)) if high <= 0 else bound
+        if high < 0 or (high == 0 and not zeros_rise):
+            bound = min(high * share, max(high, -unit))
         highs[x], spans[x] = max(min(bound, top), bottom), max(spans[x], high)
 
 

@@ -82,12 +82,7 @@ def enlarge_tile(
     if missing is not None and box.of(missing, frame).all():
         encoding.mark_missing(by_cell, box.of(block, extent))
         return
-    prescale = settings.prescale
-    if (
-        block.dtype.kind == "f"
-        and (peak := float(max(window.max(), -window.min()))) * prescale > _HUGE
-    ):
-        prescale = 2.0 ** -(math.frexp(peak)[1] - 90)
+    prescale = safe_prescale(window, block.dtype, settings.prescale)
     if prescale != 1:
         window *= prescale
     inner, radius = outer.within(frame), 0 if settings.conserve else limits.RADIUS
@@ -114,6 +109,14 @@ def enlarge_tile(
             encoding.store(cells, model.factors, box.within(outer), corner, out[part])
     if missing is not None:
         encoding.mark_missing(by_cell, box.of(block, extent))
+
+
+def safe_prescale(values: np.ndarray, dtype: np.dtype, prescale: float) -> float:
+    """The prescale, or a lower power of two if values from a source of this type could overflow."""
+    if dtype.kind != "f":
+        return prescale
+    peak = float(max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)))
+    return 2.0 ** -(math.frexp(peak)[1] - 90) if peak * prescale > _HUGE else prescale
 
 
 def _read_window(

@@ -7,24 +7,41 @@ import numpy as np
 
 from ..simd.jit import kernel
 
+#: Where a spectrum is given along each axis, in radians a pixel. The eight values fix the
+#: correlations between pixels up to seven apart.
+FREQUENCIES = (np.arange(8) + 0.5) * (math.pi / 8)
+
 
 class Noise(NamedTuple):
-    """Noise of variance `sigma**2 + gain * max(intensity - level, 0)`."""
+    """Noise of variance `sigma**2 + gain * max(intensity - level, 0)`, spread over a spectrum."""
 
     sigma: float = 0.0
     gain: float = 0.0
     level: float = 0.0
+    #: The `power`, row by row; empty for white noise.
+    spectrum: tuple[float, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.sigma or self.gain)
 
     def scaled(self, factor: float) -> "Noise":
         """The noise of the image times `factor`."""
-        return Noise(self.sigma * factor, self.gain * factor, self.level * factor)
+        return Noise(self.sigma * factor, self.gain * factor, self.level * factor, self.spectrum)
 
     def times(self, floor: float, rise: float) -> "Noise":
         """Other noise in the same image: the deviations of its floor and its rise, multiplied."""
-        return Noise(self.sigma * floor, self.gain * rise**2, self.level)
+        return self._replace(sigma=self.sigma * floor, gain=self.gain * rise**2)
+
+    @property
+    def power(self) -> np.ndarray:
+        """The power at `FREQUENCIES` down and across, shape (8, 8), with a mean of 1."""
+        return np.reshape(self.spectrum or (1.0,) * 64, (8, 8))
+
+    def with_power(self, power: np.ndarray) -> "Noise":
+        """White noise of this level, after a filter that multiplies its power by a table."""
+        mean = float(power.mean())
+        noise = self.times(math.sqrt(mean), math.sqrt(mean))
+        return noise._replace(spectrum=tuple((power / mean).ravel().tolist()))
 
     def at(self, intensity: float) -> float:
         """The standard deviation at an intensity."""
@@ -80,13 +97,24 @@ def correlated_noise(noise: np.ndarray, correlation: tuple[float, float]) -> np.
     return noise
 
 
-def reading_share(correlation: tuple[float, float]) -> float:
-    """The share of `correlated_noise`'s variance that is read at the highest frequencies.
+def lagging_power(share: float, frequencies: np.ndarray = FREQUENCIES) -> np.ndarray:
+    """The power along an axis of `correlated_noise`, whose neighbours correlate by a share."""
+    return (1 - share**2) / (1 + share**2 - 2 * share * np.cos(frequencies))
 
-    A model for such noise learns from this reading, since it is what `estimate_noise` finds.
+
+def lagging_spectrum(correlation: tuple[float, float]) -> tuple[float, ...]:
+    """The `Noise.spectrum` of `correlated_noise`."""
+    if not any(correlation):
+        return ()
+    return Noise().with_power(np.outer(*map(lagging_power, correlation))).spectrum
+
+
+def reading_share(correlation: tuple[float, float]) -> float:
+    """The share of `correlated_noise`'s variance that a model which learns from it is told.
+
+    That is its power at the highest frequencies.
     """
-    cosine = math.cos(2 * math.pi * 0.39)
-    return math.prod((1 - r**2) / (1 + r**2 - 2 * r * cosine) for r in correlation)
+    return math.prod(float(lagging_power(r, np.array(2 * math.pi * 0.39))) for r in correlation)
 
 
 def add_noise(image: np.ndarray, read: float, shot: float, rng: np.random.Generator) -> np.ndarray:

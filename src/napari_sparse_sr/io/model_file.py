@@ -24,7 +24,6 @@ FORMAT, VERSION = "napari-sparse-sr", 2
 MAX_BYTES = 2**30
 BUILT_IN = Path(__file__).parent.parent / "models"
 BUILT_IN_SCALES = (2, 3, 4)
-DENOISER = "anr-tree", 1  # the built-in model that removes noise, and does not enlarge
 _loading = threading.Lock()
 
 
@@ -168,7 +167,7 @@ def built_in_path(method: str, scale: int) -> Path:
 def built_in(method: str, scale: int) -> StoredModel:
     """The built-in model, loaded once."""
     find_method(method)
-    if scale not in BUILT_IN_SCALES and (method, scale) != DENOISER:
+    if scale not in BUILT_IN_SCALES:
         raise ValueError(
             f"There is no built-in model for scale {scale}. Use 2, 3 or 4, or train one."
         )

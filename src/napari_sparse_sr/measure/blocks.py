@@ -1,11 +1,12 @@
 """What 8x8 blocks show of noise: their energy in bands of frequency, and how far to trust it."""
 
-from functools import cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..imaging.noise import FREQUENCIES, Noise
 from ..simd.arrays import LANES, aligned_zeros, padded, round_up
 from ..simd.jit import kernel, step
 from ..simd.linalg import GROUP, multiply
@@ -14,11 +15,13 @@ from ..simd.vector import fma, higher, highest, if_greater, load, magnitude, spl
 SIDE = 8
 _AREA = SIDE**2
 #: The columns of the table that describes blocks. The last three are mean squared coefficients.
-WEIGHT, SPARSE, LEVEL, SPAN, CEILING, MIDDLE, LOW, HIGHEST = range(8)
+WEIGHT, SPARSE, LEVEL, SPAN, CEILING, MIDDLE, UPPER, HIGHEST = range(8)
 _FEW = 64  # whole blocks of a plane, under which blocks are cut to overlap
 # The mean absolute value of Gaussian noise, squared, is 0.64 of its mean square, give or take
 # 0.05 in a block. For one hot pixel it is 0.08, and for an edge or a few sharp beads under 0.35.
 _IMPULSIVE, _EVEN = 0.35, 0.5
+READ = 10  # coefficients in which the level is read
+_FAINT, _STRONG = 0.15, 0.45  # of the mean power: noise is read only where it is strong
 _EMPTY = 40  # pixels at a block's least value, from which it may hold single photons
 
 
@@ -35,18 +38,78 @@ def cut_blocks(planes: np.ndarray, overlap: bool | None = None) -> np.ndarray:
     return cut.swapaxes(2, 3).reshape(-1, _AREA)
 
 
+#: The sum of each cosine's frequencies down and across, in half cycles a block.
+ORDERS = np.add.outer(np.arange(SIDE), np.arange(SIDE)).ravel()
+_WAVES = np.cos(np.outer(np.arange(SIDE) + 0.5, np.arange(SIDE)) * np.pi / SIDE)
+_WAVES /= np.linalg.norm(_WAVES, axis=0)
+
+
+def leakage(frequencies: np.ndarray) -> np.ndarray:
+    """How much each of a block's cosines takes up of the power at evenly spread frequencies."""
+    responses = _WAVES.T @ np.exp(1j * np.outer(np.arange(SIDE), frequencies))
+    return np.abs(responses) ** 2 / len(frequencies)
+
+
 @cache
-def _matrices() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The cosine transform, the mean over each band, and the corners of a block's 2x2 squares."""
-    waves = np.cos(np.outer(np.arange(SIDE) + 0.5, np.arange(SIDE)) * np.pi / SIDE)
-    waves /= np.linalg.norm(waves, axis=0)
-    frequency = np.add.outer(np.arange(SIDE), np.arange(SIDE)).ravel()
-    bands = np.stack([(a <= frequency) & (frequency < b) for a, b in ((3, 11), (3, 7), (11, 15))])
-    return (
-        padded(np.kron(waves, waves)),
-        padded(bands.T / bands.sum(axis=1), LANES),
-        padded(np.ones((SIDE - 1, SIDE - 1)), SIDE, SIDE),
+def _matrices() -> tuple[np.ndarray, np.ndarray]:
+    """The cosine transform, and the corners of a block's 2x2 squares."""
+    return padded(np.kron(_WAVES, _WAVES)), padded(np.ones((SIDE - 1, SIDE - 1)), SIDE, SIDE)
+
+
+@lru_cache(16)
+def _bands(spectrum: tuple[float, ...]) -> np.ndarray:
+    """Weights that make the middle, upper and highest band each read such noise's variance.
+
+    The highest is the finest cosines in which that noise is strong. The middle is all the others
+    but the coarsest, and the upper is its finer half.
+    """
+    spread = leakage(FREQUENCIES)
+    power = (spread @ Noise(spectrum=spectrum).power @ spread.T).ravel()
+    strong = np.interp(power, (_FAINT, _STRONG), (0, 1)) * (ORDERS > 0)
+    counts = np.bincount(ORDERS, strong)
+    finer = counts.sum() - counts.cumsum()
+    highest, finest = (
+        strong * np.clip((count - finer) / (counts + 1e-9), 0, 1)[ORDERS]
+        for count in (READ, max(strong.sum() - 27, 2 * READ))
     )
+    middle = (strong - highest) * np.where(ORDERS < 3, 1 - strong.sum() / (_AREA - 1), 1)
+    bands = np.stack([middle, finest - highest, highest]) + 1e-9 * (ORDERS == 1)
+    return padded(bands.T / (bands @ power), LANES)
+
+
+class Blocks(NamedTuple):
+    """What some blocks show, whatever their noise's spectrum."""
+
+    table: np.ndarray  # of `describe_blocks`, but for its energies
+    powers: np.ndarray  # (blocks, 64) and some spare rows: squared coefficients, over SPAN squared
+    shapes: np.ndarray  # the same of the pixels less the first, over SPAN
+
+    @classmethod
+    def of(cls, blocks: np.ndarray) -> "Blocks":
+        """Analyse float64 blocks, shape (..., 64), in which missing pixels are NaN."""
+        transform, corners = _matrices()
+        rows = np.ascontiguousarray(blocks).reshape(-1, _AREA)
+        shapes = aligned_zeros(round_up(len(rows) + 1, GROUP), _AREA)  # loads overrun the last row
+        table = np.zeros((len(rows), HIGHEST + 1))
+        _describe(rows, corners, shapes, table)
+        powers = np.empty_like(shapes)
+        multiply(shapes, transform, powers)
+        return cls(
+            table.reshape(*blocks.shape[:-1], HIGHEST + 1), np.square(powers, out=powers), shapes
+        )
+
+    def plane(self, at: int) -> "Blocks":
+        """Those under one entry of the table's first axis."""
+        first = at * self.table[0, ..., 0].size
+        return Blocks(self.table[at], self.powers[first:], self.shapes[first:])
+
+    def described(self, spectrum: tuple[float, ...] = ()) -> np.ndarray:
+        """The table, with the energies in the bands that suit a `Noise.spectrum`."""
+        energies, table = np.empty((len(self.powers), LANES), np.float32), self.table.copy()
+        multiply(self.powers, _bands(spectrum), energies)
+        rows = table.reshape(-1, HIGHEST + 1)
+        rows[:, MIDDLE:] = energies[: len(rows), :3]
+        return table
 
 
 def describe_blocks(blocks: np.ndarray) -> np.ndarray:
@@ -56,16 +119,7 @@ def describe_blocks(blocks: np.ndarray) -> np.ndarray:
     on an empty ground. Energies are those of the block over its SPAN, which is 0 for a block
     that is flat or has a gap. CEILING is its highest value if several pixels pile up there.
     """
-    transform, bands, corners = _matrices()
-    rows = np.ascontiguousarray(blocks).reshape(-1, _AREA)
-    shapes = aligned_zeros(round_up(len(rows) + 1, GROUP), _AREA)  # loads overrun the last row
-    table = np.zeros((len(rows), HIGHEST + 1))
-    _describe(rows, corners, shapes, table)
-    spectra, energies = np.empty_like(shapes), np.empty((len(shapes), LANES), np.float32)
-    multiply(shapes, transform, spectra)
-    multiply(np.square(spectra, out=spectra), bands, energies)
-    table[:, MIDDLE:] = energies[: len(rows), :3]
-    return table.reshape(*blocks.shape[:-1], HIGHEST + 1)
+    return Blocks.of(blocks).described()
 
 
 @step

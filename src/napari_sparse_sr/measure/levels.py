@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -11,8 +12,9 @@ from ..core.axes import Axes, has_alpha, spans
 from ..core.box import Box
 from ..core.work import SERIAL, Work
 from ..imaging.noise import Noise
-from .blocks import SPAN, cut_blocks, describe_blocks
+from .blocks import SIDE, SPAN, SPARSE, WEIGHT, Blocks, cut_blocks
 from .noise import Estimate, estimate_each
+from .noise_spectrum import estimate_spectrum, own_power
 from .sample import windows_of
 
 # Planes are alike while the logarithms of their standard deviations differ by no more than this
@@ -54,10 +56,13 @@ class NoiseLevels:
         """The levels for a job that serves one channel alone."""
         return replace(self, shared=(self._colours(channel),))
 
-    def describe(self) -> list[list[float]]:
+    def describe(self) -> dict[str, list[list[float]]]:
         """The commonest `Noise` that the model is told for each colour of each channel."""
-        usual = (colour[0].times(*self.factors) for channel in self.shared for colour in channel)
-        return [list(map(float, noise)) for noise in usual]
+        usual = [colour[0].times(*self.factors) for channel in self.shared for colour in channel]
+        found = {"noise": [list(map(float, noise[:3])) for noise in usual]}
+        if any(noise.spectrum for noise in usual):
+            found["noise_spectrum"] = [[float(f"{p:.3g}") for p in one.spectrum] for one in usual]
+        return found
 
     def of(
         self,
@@ -94,37 +99,93 @@ class NoiseLevels:
         """Set the `levels` of those planes, (frames, colours, h, w), that show any noise."""
         windows = windows_of(planes, Axes(2, 3, colour=1), nodata, self.windows)[0]
         for colour, choices in enumerate(shared):
-            tables = describe_planes(windows[:, colour])
-            estimates = estimate_each(tables, self.aliased, self.side)
-            for frame in np.flatnonzero(tables[..., SPAN].any(axis=1)):
-                levels[frame, colour] = _choose(estimates[frame], choices)
+            reading = Reading(windows[:, colour])
+            estimates = reading.each(choices[0].spectrum, self.aliased, self.side)
+            for frame in np.flatnonzero(reading.blocks.table[..., SPAN].any(axis=1)):
+                own, alike = estimates[frame], choices
+                if choices[0].spectrum:
+                    plane = Reading(windows[frame : frame + 1, colour])
+                    if (power := own_power(plane.grid, own.noise)) is not None:
+                        alike = [one.with_power(one.power * power) for one in choices]
+                        (own,) = plane.each(alike[0].spectrum, self.aliased, self.side)
+                levels[frame, colour] = _choose(own, alike)
 
 
 NO_NOISE = NoiseLevels.stated([[Noise()]])
 
 
-def describe_planes(planes: np.ndarray) -> np.ndarray:
-    """The table of blocks of each plane's windows, shape (planes, windows, h, w)."""
-    blocks = cut_blocks(planes)
-    return describe_blocks(blocks.reshape(len(planes), -1, blocks.shape[-1]))
+class Reading:
+    """The noise in some windows of planes of one colour, shape (planes, windows, h, w)."""
+
+    def __init__(self, windows: np.ndarray) -> None:
+        self.windows, rows = windows, cut_blocks(windows)
+        self.blocks = Blocks.of(rows.reshape(len(windows), -1, rows.shape[-1]))
+
+    @property
+    def usable(self) -> np.ndarray:
+        """How many blocks of each window show noise, shape (planes, windows)."""
+        table = self.blocks.table
+        shown = np.maximum(table[..., WEIGHT], table[..., SPARSE] > 0)
+        return shown.reshape(*self.windows.shape[:2], -1).sum(axis=2)
+
+    @property
+    def grid(self) -> Blocks:
+        """Blocks that do not overlap, in a table of (planes, windows, down, across, ...)."""
+        (*stack, rows, columns), blocks = self.windows.shape, self.blocks
+        grid = (*stack, max(rows // SIDE, 1), max(columns // SIDE, 1))
+        if math.prod(grid) != blocks.table[..., 0].size:
+            blocks = Blocks.of(cut_blocks(self.windows, overlap=False))
+        return blocks._replace(table=blocks.table.reshape(*grid, -1))
+
+    @cached_property
+    def spectrum(self) -> tuple[float, ...]:
+        """The `Noise.spectrum` that the planes share."""
+        return estimate_spectrum(self.grid)
+
+    def each(
+        self, spectrum: tuple[float, ...], aliased: bool = False, side: float = math.inf
+    ) -> list[Estimate]:
+        """Each plane's own estimate, for noise of a spectrum."""
+        return _estimates(self.blocks.described(spectrum), spectrum, aliased, side)
+
+    def pooled(
+        self,
+        spectrum: tuple[float, ...],
+        aliased: bool = False,
+        side: float = math.inf,
+        planes: list[int] | slice = slice(None),
+    ) -> Estimate:
+        """One estimate from several planes."""
+        tables = self.blocks.described(spectrum)[planes]
+        return _estimates(tables.reshape(1, -1, tables.shape[-1]), spectrum, aliased, side)[0]
+
+    def shared(self, spectrum: tuple[float, ...], aliased: bool, side: float) -> tuple[Noise, ...]:
+        """A level for each group of planes that are alike, the largest group first."""
+        estimates = self.each(spectrum, aliased, side)
+        if len(estimates) == 1:
+            return (estimates[0].noise,)
+        left, levels = [at for at, own in enumerate(estimates) if own.noise], []
+        while left:
+            # Dark planes and bright ones may lie on one line that none of them shows alone.
+            seeds = [self.pooled(spectrum, aliased, side, left), *(estimates[at] for at in left)]
+            groups = (
+                [at for at in left if _excess(estimates[at], one.noise) <= 0] for one in seeds
+            )
+            group = max(groups, key=len)
+            levels.append(self.pooled(spectrum, aliased, side, group).noise)
+            left = [at for at in left if at not in group]
+        return tuple(levels) or (Noise(),)
 
 
-def shared_levels(tables: np.ndarray, aliased: bool, side: float) -> tuple[Noise, ...]:
-    """A level for each group of sampled planes that are alike, the largest group first."""
-    estimates = estimate_each(tables, aliased, side)
-    if len(estimates) == 1:
-        return (estimates[0].noise,)
-    left, levels = [at for at, own in enumerate(estimates) if own.noise], []
-    while left:
-        groups = (
-            [at for at in left if _excess(estimates[at], estimates[seed].noise) <= 0]
-            for seed in left
-        )
-        group = max(groups, key=len)
-        pooled = tables[group].reshape(1, -1, tables.shape[-1])
-        levels.append(estimate_each(pooled, aliased, side)[0].noise)
-        left = [at for at in left if at not in group]
-    return tuple(levels) or (Noise(),)
+def _estimates(
+    tables: np.ndarray, spectrum: tuple[float, ...], aliased: bool, side: float
+) -> list[Estimate]:
+    found = estimate_each(tables, aliased, side)
+    return (
+        [one._replace(noise=one.noise._replace(spectrum=spectrum)) for one in found]
+        if spectrum
+        else found
+    )
 
 
 def _excess(own: Estimate, other: Noise) -> float:
@@ -145,4 +206,7 @@ def _choose(own: Estimate, shared: Sequence[Noise]) -> Noise:
     nearest, share = shared[excesses.index(min(excesses))], min(excesses) / _GRADUALLY
     if share >= 1:
         return own.noise
-    return Noise(*(old + share * (new - old) for old, new in zip(nearest, own.noise, strict=True)))
+    sigma, gain, level = (
+        old + share * (new - old) for old, new in zip(nearest[:3], own.noise[:3], strict=True)
+    )
+    return nearest._replace(sigma=sigma, gain=gain, level=level)

@@ -18,15 +18,17 @@ from .blocks import (
     CEILING,
     HIGHEST,
     LEVEL,
-    LOW,
     MIDDLE,
+    READ,
     SPAN,
     SPARSE,
+    UPPER,
     WEIGHT,
     describe_blocks,
 )
 
-_ALIASED, _MOST_ALIASED = 0.1, 0.25  # the share of the low band's excess, and at most of the noise
+# The share of the upper band's excess that is taken for texture, and at most of the noise.
+_ALIASED, _MOST_ALIASED = 0.8, 0.4
 _QUIET = 0.1  # the share of blocks that have full weight
 _BANDS = (0.0, 0.08, 0.25, 0.55, 1.0, 2.0)  # of the intensity range
 _ENOUGH = 4.0  # blocks' worth of weight for a band to be read
@@ -49,7 +51,7 @@ def estimate_noise(blocks: np.ndarray, aliased: bool = False) -> Noise:
     """The noise in float64 blocks, shape (n, 64), in which missing pixels are NaN.
 
     An instrument with little blur folds texture into the highest frequencies. With `aliased`,
-    a share of what the quiet blocks' low frequencies have in excess is taken off for that.
+    a share of what the quiet blocks' next frequencies have in excess is taken off for that.
     """
     return estimate_each(describe_blocks(blocks)[None], aliased)[0].noise
 
@@ -59,17 +61,19 @@ def estimate_each(tables: np.ndarray, aliased: bool, side: float = math.inf) -> 
 
     Where a small `side` is given for the planes, it is a cautious upper bound.
     """
-    weighed, units = np.array(tables, order="C"), np.empty((len(tables), 3))
+    weighed, units = np.array(tables, order="C"), np.empty((len(tables), 4))
     _weigh(weighed, units)
     order = np.argsort(weighed[..., MIDDLE], axis=1)
     found = np.zeros((len(tables), 6))
     _fit(weighed, units, order, aliased, np.empty(tables.shape[1]), found)
     estimates = []
-    for (floor, slope, start, blocks, quiet, mean), (unit, darkest, span) in zip(
+    for (floor, slope, start, blocks, quiet, mean), (unit, darkest, span, photon) in zip(
         found.tolist(), units.tolist(), strict=True
     ):
         gain = slope * unit * (unit / span) if slope else 0.0
         noise = Noise(math.sqrt(floor) * unit, gain, darkest + start * span) if floor else Noise()
+        if noise and photon > gain:  # sparse photons show their gain, but too flat a line
+            noise = Noise(noise.sigma, photon, darkest + noise.sigma * (noise.sigma / photon))
         estimates.append(Estimate(noise, blocks, darkest + quiet * span, darkest + mean * span))
     if side >= _SMALL_SIDES[-1]:
         return estimates
@@ -89,9 +93,12 @@ def _ramp(value: float, start: float, stop: float) -> float:
 
 
 @step
-def _admit_photons(table: np.ndarray) -> None:
-    """Give weight to blocks of a few lit pixels, if they are the rule and their spectra white."""
-    sparse = usable = middle = highest = 0.0
+def _admit_photons(table: np.ndarray) -> float:
+    """Give weight to blocks of a few lit pixels, if they are the rule and their spectra white.
+
+    Returns the size of one photon, as far as they are believed.
+    """
+    sparse = usable = middle = highest = photon = 0.0
     for block in table:
         usable += block[WEIGHT]
         if block[SPARSE]:
@@ -105,7 +112,9 @@ def _admit_photons(table: np.ndarray) -> None:
         for block in table:
             if block[SPARSE]:
                 block[WEIGHT] = weight
+                photon += weight / sparse * block[SPAN] * math.sqrt(block[MIDDLE] / block[SPARSE])
                 block[SPAN] *= math.sqrt(max(_LEAST_LIT / block[SPARSE], 1))
+    return photon
 
 
 @kernel
@@ -113,7 +122,7 @@ def _weigh(tables: np.ndarray, units: np.ndarray) -> None:
     """Settle the weights; bring energies to one unit, and levels to places from 0 to 1."""
     for n in range(len(tables)):
         table, ceiling = tables[n], -1e308
-        _admit_photons(table)
+        units[n, 3] = _admit_photons(table)
         for block in table:
             ceiling = max(ceiling, block[CEILING])
         unit = weights = mean = 0.0
@@ -131,7 +140,7 @@ def _weigh(tables: np.ndarray, units: np.ndarray) -> None:
         for block in table:
             gain = (block[SPAN] / unit) ** 2 if block[WEIGHT] else 0.0
             block[MIDDLE] = block[MIDDLE] * gain + 1e-300
-            block[LOW], block[HIGHEST] = block[LOW] * gain, block[HIGHEST] * gain
+            block[UPPER], block[HIGHEST] = block[UPPER] * gain, block[HIGHEST] * gain
             block[LEVEL] = _ramp(block[LEVEL] - mean, below, above) if above > below else 0.0
 
 
@@ -153,14 +162,15 @@ def _read(
             logarithm += share * math.log(table[row, MIDDLE])
             left -= share
     quiet = math.exp(logarithm / quietest)
-    weights = place = low = variance = 0.0
+    weights = place = upper = variance = 0.0
     for row in range(len(members)):
         if members[row]:
             weight = members[row] * min(1.3 * quiet / table[row, MIDDLE], 1) ** 4
             weights, place = weights + weight, place + weight * table[row, LEVEL]
-            low, variance = low + weight * table[row, LOW], variance + weight * table[row, HIGHEST]
+            upper += weight * table[row, UPPER]
+            variance += weight * table[row, HIGHEST]
     if aliased:
-        variance -= min(max(_ALIASED * (low - variance), 0), _MOST_ALIASED * variance)
+        variance -= min(max(_ALIASED * (upper - variance), 0), _MOST_ALIASED * variance)
     return size, weights, place / weights, variance / weights, quiet
 
 
@@ -201,7 +211,10 @@ def _fit(
                 slope = rise * _ramp(size, 0.5, 1.5) * _ramp(contrast, 0.6, 1.0)
             else:
                 trust = _ramp(size, _ENOUGH - 1, _ENOUGH + 1) * _ramp(place - level, 0.08, 0.12)
-                slope -= trust * max(slope - rise, 0)
+                # The least of several readings is low by chance, once their texture is taken off.
+                chance = aliased * math.sqrt(2 / READ * (1 / max(blocks, 1e-9) + 1 / out[n, 3]))
+                most = rise + found * chance / max(place - level, 0.05)
+                slope -= trust * max(slope - most, 0)
             if not variance or not (slope or band < 0):
                 break
         start = max(level - variance / 2 / slope, 0) if slope else 0.0

@@ -12,7 +12,7 @@ from ..core.axes import Axes, put, spans, whole
 from ..core.box import Box
 from ..core.grid import Index
 from ..core.windows import read_all, spread_windows, with_box
-from ..imaging.planes import float_planes, grey_planes, stacked_planes
+from ..imaging.planes import float_planes, stacked_planes
 
 _SIDE = 64  # of a window
 _USUAL, _LARGE = 8, 16  # windows read of a plane, and of a large one that is not in a stack
@@ -26,8 +26,9 @@ _SEARCHES, _SEARCH_SIDE = 48, 2048  # reads of a lazy source that seems blank, a
 class Sample:
     """Windows in a few frames of a source. They depend only on its shape, and each is read once."""
 
-    def __init__(self, source: Any, axes: Axes, nodata: float | None) -> None:
-        self.source, self.axes, self.nodata = source, axes, nodata
+    def __init__(self, source: Any, axes: Axes, nodata: float | None, more: int = 1) -> None:
+        """It has `more` times the usual number of frames, or of windows if there is one frame."""
+        self.source, self.axes, self.nodata, self._more = source, axes, nodata, more
         self.plane = source.shape[axes.rows], source.shape[axes.columns]
         self.frame_count = math.prod(n for axis, n in enumerate(source.shape) if axis not in axes)
         self.is_small = math.prod(self.plane) <= _ONE_READ
@@ -39,11 +40,12 @@ class Sample:
         if self.frame_count == 1:
             return [whole(tuple(self.source.shape))]
         count = 16 if math.prod(self.plane) <= _SIDE**2 else 8 if self.is_small else 4
-        return spread_windows(self.source.shape, self.axes, self.plane, count)
+        return spread_windows(self.source.shape, self.axes, self.plane, count * self._more)
 
     def boxes(self, count: int | None = None) -> list[Box]:
         """The places in a plane of `count` windows, or of the usual number."""
         usual = _USUAL if self.is_small or self.frame_count > 1 else _LARGE
+        usual = min(usual * self._more, 2 * _LARGE) if self.frame_count == 1 else usual
         return list(_boxes(*self.plane, count or usual))
 
     def read(self, places: Sequence[tuple[int, Box]]) -> list[np.ndarray]:
@@ -78,8 +80,8 @@ class Sample:
         colours = stacked_planes(parts, self.axes, self.nodata)
         return colours[:, (colours.shape[1] - 1) // 2]
 
-    def volumes(self, depth: int, channel: int) -> np.ndarray:
-        """Small volumes of one channel, (n, z, y, x), since z is measured on adjacent slices."""
+    def volumes(self, depth: int, channel: int) -> list[np.ndarray]:
+        """The source's own pixels in small runs of adjacent planes of one channel."""
         shape, axes, sides = tuple(self.source.shape), self.axes, (_VOLUME_SIDE,) * 2
         slices, windows = min(shape[depth], _VOLUME_SLICES), []
         for window in spread_windows(
@@ -89,8 +91,7 @@ class Sample:
             window = put(window, depth, slice(first, first + slices))
             channels = slice(channel, channel + 1)
             windows.append(window if axes.channel is None else put(window, axes.channel, channels))
-        parts = read_all(self.source, windows)
-        return np.array([grey_planes(part, axes, self.nodata)[0] for part in parts])
+        return read_all(self.source, windows)
 
     def search(self, channels: list[int]) -> dict[int, np.ndarray]:
         """Search beyond the sample for windows (colours, n, h, w) where some channels vary."""

@@ -1,6 +1,5 @@
 """What a few small volumes of a stack show about how its slices were recorded."""
 
-import math
 from typing import Literal
 
 import numpy as np
@@ -9,28 +8,11 @@ from ..imaging.noise import variance_map
 from .blocks import cut_blocks
 from .noise import estimate_noise
 
-_ORDER = 6  # of the differences along z in which noise is read
 # Slices are taken for points where noise makes up more than this share of their second
 # differences, or where those are less than this share of the same across a slice.
 _NOISY, _SMOOTH = 0.15, 0.6
 # Doubling the spacing multiplies second differences' energy by 4 to 16, and this lies midway.
 _ROUGH, _MOST_STRIDE = 2.8, 4
-
-
-def independent_shares(volumes: np.ndarray) -> tuple[float, float]:
-    """How much of the noise that slices show is their own, as the shares of `Noise.times`.
-
-    Within a slice fine texture reads as noise too, but it goes on into the next slice.
-    """
-    order = min(_ORDER, volumes.shape[1] - 1)
-    changes = np.diff(volumes, order, axis=1) / math.sqrt(math.comb(2 * order, order))
-    levels = cut_blocks(volumes[:, order // 2 :][:, : changes.shape[1]]).mean(axis=1, keepdims=True)
-    within = estimate_noise(cut_blocks(volumes))
-    between = estimate_noise(cut_blocks(changes) + levels)
-    if not (within.sigma and between.sigma):
-        return 1.0, 1.0
-    rise = min(between.gain / within.gain, 1) if within.gain else 1.0
-    return min(between.at(within.level) / within.sigma, 1), math.sqrt(rise)
 
 
 def likely_sampling(volumes: np.ndarray, factor: int) -> Literal["area", "point"]:

@@ -15,8 +15,6 @@ _DYNAMIC_RANGE = 1e-7  # below this share of the strongest ring, the taper's lea
 _STEEP = 3.3  # power that falls faster than this power of frequency has been blurred
 _PASSED = 0.45  # over sigma: the frequency at which a blur leaves a 3000th of the power
 _SMALLEST = 24  # pixels a side of a tile that shows anything
-_FEWEST_TILES = 9  # to tell correlated noise from chance
-_CORRELATIONS = np.linspace(0, 0.8, 33)
 
 
 class _Bands(NamedTuple):
@@ -29,7 +27,6 @@ class _Bands(NamedTuple):
     lower: np.ndarray  # (rings, rings): which rings each is compared with
     #: Weights that average the highest frequencies down, the highest across, and the middle ones.
     means: np.ndarray
-    ratios: np.ndarray  # the logarithm of the first over the second, for each of `_CORRELATIONS`
 
 
 @lru_cache(8)
@@ -49,11 +46,9 @@ def _bands(rows: int, columns: int) -> _Bands:
             abs(radius - 0.16) < 0.1,
         ]
     )
-    means, shares = (parts / parts.sum(axis=0)).astype(np.float32), _CORRELATIONS[:, None]
-    expected = np.log((1 / (1 + shares**2 - 2 * shares * np.cos(2 * np.pi * across))) @ means)
+    means = (parts / parts.sum(axis=0)).astype(np.float32)
     taper = np.outer(*(np.hanning(length + 2)[1:-1] for length in (rows, columns)))
-    ratios, frequencies = expected[:, 0] - expected[:, 1], np.stack([down, across])
-    return _Bands(taper.astype(np.float32), frequencies, rings, members, lower, means, ratios)
+    return _Bands(taper.astype(np.float32), np.stack([down, across]), rings, members, lower, means)
 
 
 def _row_quantiles(values: np.ndarray, chosen: np.ndarray, share: float = 0.5) -> np.ndarray:
@@ -184,13 +179,6 @@ class Spectrum:
             return None
         return self._bands.frequencies, self._power.mean(axis=0, dtype=float)
 
-    def fall(self) -> float:
-        """The power at 0.2 to 0.3 cycles a pixel over that at the highest frequencies.
-
-        It is near 1 where noise hides whatever fine structure the scene has.
-        """
-        return math.inf if self._power is None else self._band_power(0.2, 0.3) / self._floor
-
     def finest_share(self) -> float:
         """The scene's variance in the finest octave that pixels can hold, over that in the next.
 
@@ -201,23 +189,6 @@ class Spectrum:
         floor = self.white_floor()
         finest, following = (self._band_power(top / 2, top) - floor for top in (0.5, 0.25))
         return 4 * finest / following if following > floor else 0.0  # it has 4 times the area
-
-    def scan_correlation(self) -> tuple[float, float]:
-        """How much more the noise of neighbours correlates down, or across, than the other way.
-
-        At the highest frequencies, a scene is weak and much the same both ways. A correlation of r
-        across makes noise `((1 + r) / (1 - r))**2` times as strong at the highest frequency down
-        as at the highest across. Noise is in every tile, and stripes in a scene seldom are, so
-        three tiles in four must agree on the direction.
-        """
-        if self._power is None or len(self._power) < _FEWEST_TILES:
-            return 0.0, 0.0
-        ratios = np.sort(np.log(self._means[:, 0] / self._means[:, 1]))
-        quarter, middle = len(ratios) // 4, ratios[len(ratios) // 2]
-        if ratios[quarter] * ratios[-1 - quarter] <= 0:
-            return 0.0, 0.0
-        share = float(np.interp(abs(middle), self._bands.ratios, _CORRELATIONS))
-        return (0.0, share) if middle > 0 else (share, 0.0)
 
 
 def needs_large_tiles(width: float) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ from ..core.axes import Axes
 from ..core.box import Box
 from ..engine.padding import Padding
 from ..imaging.noise import Noise
-from .blocks import SPARSE, WEIGHT
+from ..imaging.planes import grey_planes
 from .classes import Verdict, find_classes
-from .levels import NoiseLevels, describe_planes, shared_levels
+from .levels import NoiseLevels, Reading
 from .padding import find_padding
 from .probe import side_by_side
 from .sample import MOST_WINDOWS, Sample
@@ -25,31 +26,45 @@ _TILE, _LARGE_TILE = 64, 192  # the sides of the tiles whose spectrum is read
 class Survey:
     """The noise, spectrum, classes and padding of a source. They depend on nothing else."""
 
-    def __init__(self, source: Any, axes: Axes, nodata: float | None) -> None:
-        self.sample = Sample(source, axes, nodata)
-        self._levels: dict[tuple[bool, bool], NoiseLevels] = {}
+    def __init__(self, source: Any, axes: Axes, nodata: float | None, more: int = 1) -> None:
+        self.sample = Sample(source, axes, nodata, more)
+        self._levels: dict[tuple, NoiseLevels] = {}
         self._tiles: dict[bool, np.ndarray] = {}
         self._spectra: dict[tuple[int, bool], Spectrum] = {}
         self._volumes: dict[tuple[int, int], np.ndarray] = {}
 
-    def noise_levels(self, aliased: bool = False, cautious: bool = False) -> NoiseLevels:
+    @cached_property
+    def thorough(self) -> "Survey":
+        """A survey of a larger sample, for noise that is to be removed and not just allowed for."""
+        return Survey(self.sample.source, self.sample.axes, self.sample.nodata, 4)
+
+    def noise_levels(
+        self,
+        aliased: bool = False,
+        cautious: bool = False,
+        spectra: tuple[tuple[float, ...] | None, ...] = (),
+    ) -> NoiseLevels:
         """Each plane's noise. `aliased` is that of `estimate_noise`.
 
-        Where the level only holds detail back, `cautious` errs high on small planes.
+        Where the level only holds detail back, `cautious` errs high on small planes. `spectra`
+        has each channel's, where it is already known.
         """
-        if (aliased, cautious) not in self._levels:
-            sample, (boxes, tables) = self.sample, self._noise_tables
+        if (key := (aliased, cautious, spectra)) not in self._levels:
+            sample, (boxes, readings) = self.sample, self._readings
             side = math.sqrt(math.prod(sample.plane)) if cautious else math.inf
             shared = tuple(
-                tuple(shared_levels(colour, aliased, side) for colour in channel)
-                for channel in tables
+                tuple(
+                    one.shared(one.spectrum if known is None else known, aliased, side)
+                    for one in channel
+                )
+                for channel, known in zip(readings, spectra or repeat(None), strict=False)
             )
             if not sample.is_small:  # the probe has the windows side by side
                 height, width = boxes[0].shape
                 boxes = [Box(0, n * width, height, (n + 1) * width) for n in range(len(boxes))]
             probed = tuple(boxes) if sample.frame_count > 1 else ()
-            self._levels[aliased, cautious] = NoiseLevels(shared, probed, aliased, side)
-        return self._levels[aliased, cautious]
+            self._levels[key] = NoiseLevels(shared, probed, aliased, side)
+        return self._levels[key]
 
     def usual_noise(self, channel: int) -> Noise:
         """A channel's commonest noise, in the colour that its `tiles` show."""
@@ -61,7 +76,7 @@ class Survey:
         """The array in which each plane of a stack shows its own noise."""
         if (sample := self.sample).is_small:
             return sample.source
-        return side_by_side(sample.source, sample.axes, self._noise_tables[0])
+        return side_by_side(sample.source, sample.axes, self._readings[0])
 
     def tiles(self, channel: int, large: bool = False) -> np.ndarray:
         """A channel's `Sample.tiles`, shape (n, h, w). Only `large` ones show a very wide blur."""
@@ -82,7 +97,8 @@ class Survey:
         from .defects import without_defects
 
         if (depth, channel) not in self._volumes:
-            volumes = self.sample.volumes(depth, channel)
+            parts = self.sample.volumes(depth, channel)
+            volumes = [grey_planes(part, self.sample.axes, self.sample.nodata)[0] for part in parts]
             sound = np.array([list(map(without_defects, volume)) for volume in volumes])
             self._volumes = {(depth, channel): sound / (_peak(sound) or 1)}  # only the latest
         return self._volumes[depth, channel]
@@ -104,37 +120,33 @@ class Survey:
         return find_padding(self.sample)
 
     @cached_property
-    def _noise_tables(self) -> tuple[list[Box], list[list[np.ndarray]]]:
-        """The windows that show noise, and their tables (frames, blocks, columns) by colour."""
-        sample = self.sample
-        boxes, tables = sample.boxes(), _describe(sample.values)
-        poor = _usable(tables).sum(axis=-1).max(axis=-1) < _ENOUGH
+    def _readings(self) -> tuple[list[Box], list[list[Reading]]]:
+        """The windows that show noise, and their reading for each colour of each channel."""
+        sample, boxes = self.sample, self.sample.boxes()
+        readings = _read(sample.values)
+        poor = _usable(readings).sum(axis=-1).max(axis=-1) < _ENOUGH
         wanted = sample.boxes(MOST_WINDOWS // (1 if sample.is_small else len(sample.frames)))
         if not poor.any() or not (more := [box for box in wanted if box not in boxes]):
-            return boxes, [list(channel) for channel in tables]
-        every = np.concatenate([tables, _describe(sample.windows(more))], axis=3)
+            return boxes, readings
+        every = np.concatenate([sample.values, sample.windows(more)], axis=3)
         if sample.frame_count == 1:
-            return boxes, [
-                [new if bad else old for bad, old, new in zip(*channel, strict=True)]
-                for channel in zip(poor, tables, every, strict=True)
-            ]
+            for channel, colour in np.argwhere(poor):
+                readings[channel][colour] = Reading(every[channel, colour])
+            return boxes, readings
         # Every plane of a stack is read, so its windows are moved, and not added to.
-        split = every.reshape(*every.shape[:3], len(boxes + more), -1, every.shape[-1])
-        worth = np.sqrt(_usable(split).sum(axis=(2, 4))).sum(axis=(0, 1))
+        worth = np.sqrt(_usable(_read(every)).sum(axis=2)).sum(axis=(0, 1))
         best = np.argsort(-worth, kind="stable")[: len(boxes)]
-        moved = split[:, :, :, best].reshape(tables.shape)
-        return [(boxes + more)[at] for at in best], [list(channel) for channel in moved]
+        return [(boxes + more)[at] for at in best], _read(every[:, :, :, best])
+
+
+def _read(windows: np.ndarray) -> list[list[Reading]]:
+    return [list(map(Reading, channel)) for channel in windows]
+
+
+def _usable(readings: list[list[Reading]]) -> np.ndarray:
+    """The usable blocks of each window, shape (channels, colours, frames, windows)."""
+    return np.array([[one.usable for one in channel] for channel in readings])
 
 
 def _peak(values: np.ndarray) -> float:
     return np.fmax.reduce(np.abs(values), axis=None, initial=0)
-
-
-def _describe(sample: np.ndarray) -> np.ndarray:
-    """Tables of blocks: (channels, colours, frames, blocks, columns)."""
-    tables = describe_planes(sample.reshape(-1, *sample.shape[-3:]))
-    return tables.reshape(*sample.shape[:3], *tables.shape[1:])
-
-
-def _usable(tables: np.ndarray) -> np.ndarray:
-    return tables[..., WEIGHT] + (tables[..., SPARSE] > 0)

@@ -16,7 +16,7 @@ The stored arrays (`kernels.stage` explains parity, flips and twists):
 import numpy as np
 
 from ..imaging.cells import Factors, Scale, as_factors
-from ..kernels.stage.project import PARITIES, TERMS, packed
+from ..kernels.stage.project import PARITIES, TERMS, differences, packed
 from ..kernels.stage.route import SIGNS, VARIANT_SIGNS, Anchors
 from ..kernels.stage.sweep import Stages, sweep
 from ..simd.arrays import padded
@@ -56,16 +56,14 @@ def check(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> None:
         raise ValueError("thresholds has values out of range")
 
 
-def prepare(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> Enlarger:
-    """Lay out the arrays for `sweep`, which runs all stages in one pass."""
-    factors = as_factors(scale)
+def laid_out(arrays: Arrays, factors: Factors) -> Stages:
+    """The arrays as `sweep` reads them, which runs all stages in one pass."""
     layers, basis = layer_filters(arrays), cell_basis(factors)
     filters = [packed(one) for one in layers]
     outputs = [[one.shape[4]] * PARITIES for one in layers[:-1]] + [component_counts(factors)]
     starts = np.cumsum([0, *map(len, filters[:-1])])
     sources = np.abs(basis).argmax(axis=1)
-    denoise = "thresholds" in arrays
-    stages = Stages(
+    return Stages(
         padded(np.concatenate(filters)),
         np.ascontiguousarray(np.column_stack([starts, [one.shape[2] for one in layers], outputs])),
         Anchors.of(arrays["anchors"], arrays["regressors"]),
@@ -74,13 +72,20 @@ def prepare(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> Enlarge
         np.ascontiguousarray(np.take_along_axis(basis, sources[:, None], 1)[:, 0].T),
     )
 
+
+def prepare(arrays: Arrays, scale: Scale, parameters: TreeParameters) -> Enlarger:
+    """See `Implementation`."""
+    factors, denoise = as_factors(scale), "thresholds" in arrays
+    stages = laid_out(arrays, factors)
+
     def detail(window: Window) -> np.ndarray:
-        inverse_noise = window.inverse_noise if denoise else None
-        return sweep(stages, parameters.blend, window.planes, inverse_noise, window.wanted)
+        planes, inverse_noise = window.planes, window.inverse_noise if denoise else None
+        inputs = differences(planes, parameters.reach)
+        return sweep(stages, parameters.blend, inputs, planes.shape, inverse_noise, window.wanted)
 
     # A tile takes about as long whatever the model's size.
     tile = 512 if parameters.features * parameters.stages <= 64 else 256
-    halo, side = parameters.reach + len(layers), tile * 4 // max(*factors, 4)
+    halo, side = parameters.reach + len(stages.layers), tile * 4 // max(*factors, 4)
     return Enlarger(detail, halo, side, knows_noise=denoise, denoises=denoise)
 
 

@@ -178,6 +178,11 @@ def checked_options(source: LayerImage, options: dict[str, Any]) -> Options:
         if axes is not None:
             rows, columns = (one % (count + 1) + 1 if isinstance(one, int) else one for one in axes)
             chosen = replace(chosen, axes=(rows, columns))
+        if chosen.across:
+            across = (
+                one % (count + 1) + 1 if isinstance(one, int) else one for one in chosen.across
+            )
+            chosen = replace(chosen, across=tuple(across))
         if region is not None and len(region) > 2:
             chosen = replace(chosen, region=(slice(None), *region[:count]))
     return chosen
@@ -194,6 +199,8 @@ def _label(job: Job, options: Options) -> str:
         label = "iso" if options.isotropic else f"z{depth:.3g}"
     elif options.optics is not None:
         label = "deblur"
+    elif options.denoise and label == "x1":
+        label = "denoised"
     return label if options.method in (None, DEFAULT_METHOD) else f"{label} {options.method}"
 
 

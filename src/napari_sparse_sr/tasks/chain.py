@@ -5,19 +5,20 @@ to a scale that is not whole; crop. With a guide, that chain is what the guided 
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..core.grid import Grid
-from ..core.work import Work
 from ..engine.arrange import ByChannel, Crop, Repeat
 from ..engine.encoding import Encoding
 from ..engine.job import Job
 from ..engine.padding import Unmasked
 from ..engine.remap import Remap, unchanged
-from ..measure.levels import NoiseLevels
+from ..measure.levels import NO_NOISE, NoiseLevels
+from ..methods import DEFAULT_METHOD
 from ..methods.model import Model
 from .classes import class_channels, tagged
 from .deblur.plan import check_blurs, deblurring_model
-from .denoise.plan import denoising_model
+from .denoise.plan import denoise_job
 from .enlarge.job import LateralJob
 from .enlarge.plan import enlarging_model, given_model
 from .isotropic.checks import check_depth
@@ -72,7 +73,7 @@ def _intensity_job(request: Request, grid: Grid, channels: list[int]) -> Job:
         from .isotropic.plan import axial_jobs
 
         planes = data if job is None else job
-        job = _by_channel(request, axial_jobs(request, planes, last, channels))
+        job = request.by_channel(axial_jobs(request, planes, last, channels))
     if job is None:
         request.notes.append("The scale is 1 and there is nothing to undo, so no detail is added.")
         return unchanged(data, axes, request.encoding)
@@ -93,48 +94,61 @@ def _check_conserve(options: Options, exact: bool) -> None:
         )
 
 
+class _Steps(NamedTuple):
+    """What is done to a channel's planes."""
+
+    denoise: bool  # whether the denoiser comes first
+    model: Model | None
+    noise: NoiseLevels  # that the model is told
+
+
 def _lateral_job(request: Request, encoding: Encoding, channels: list[int]) -> Job | None:
-    """The planes enlarged by the whole scale; `None` if that would change nothing."""
+    """The planes denoised and enlarged by the whole scale; `None` if that would change nothing."""
     if (given := given_model(request)) is None:
         check_blurs(request, channels)  # all of them, before any model is fitted
-    steps: dict[int, list[tuple[Model, NoiseLevels]]] = {}
+    steps: dict[int, _Steps] = {}
     for channel, work in zip(channels, request.work.parts(len(channels)), strict=True):
-        models = enumerate(_models(request, channel, given, work))
-        steps[channel] = [(one, noise_for(request, channel, one, at > 0)) for at, one in models]
-    if not any(steps.values()):
-        return None
-    if len({tuple((one.hash, noise.factors) for one, noise in own) for own in steps.values()}) == 1:
-        return _in_turn(request, steps[channels[0]], encoding)
-    jobs = {
-        at: _in_turn(request, [(one, noise.of_channel(at)) for one, noise in own], encoding)
-        for at, own in steps.items()
+        optics = request.optics[channel]
+        choose = enlarging_model if optics.is_sharp else deblurring_model
+        model = given or choose(request, channel, work)
+        first = removes_noise(request.options, model or optics) and not (
+            model and model.removes_noise
+        )
+        steps[channel] = _Steps(
+            first, model, noise_for(request, channel, model, first) if model else NO_NOISE
+        )
+    _note_unused(request, list(steps.values()))
+    kinds = {
+        (one.denoise, one.model and one.model.hash, one.noise.factors) for one in steps.values()
     }
-    return _by_channel(request, jobs)
+    if kinds == {(False, None, (1, 1))}:
+        return None
+    if len(kinds) == 1:
+        return _in_turn(request, channels, steps[channels[0]], encoding)
+    jobs = {
+        at: _in_turn(request, [at], one._replace(noise=one.noise.of_channel(at)), encoding)
+        for at, one in steps.items()
+    }
+    return request.by_channel(jobs)
 
 
-def _models(request: Request, channel: int, given: Model | None, work: Work) -> list[Model]:
-    """A channel's model, if any, after a denoiser if noise is to go that it cannot remove."""
-    optics = request.optics[channel]
-    choose = enlarging_model if optics.is_sharp else deblurring_model
-    model = given or choose(request, channel, work)
-    models = [model] if model else []
-    if removes_noise(request.options, model or optics) and not (model and model.removes_noise):
-        models.insert(0, denoising_model(request, channel, work))
-    return models
+def _note_unused(request: Request, steps: list[_Steps]) -> None:
+    options, denoised = request.options, [one for one in steps if one.denoise]
+    if options.across and not denoised:
+        request.notes.append(
+            "across is used only with denoise, and with no blur or model for noise."
+        )
+    if options.method not in (None, DEFAULT_METHOD) and denoised and request.whole_scale == 1:
+        request.notes.append(
+            f"{options.method} is not used, since the built-in denoiser removes noise."
+        )
 
 
-def _in_turn(request: Request, steps: list[tuple[Model, NoiseLevels]], encoding: Encoding) -> Job:
-    """The job that runs each model on the result of the one before, with floats between them."""
+def _in_turn(request: Request, channels: list[int], steps: _Steps, encoding: Encoding) -> Job:
+    """The job that runs the denoiser and then the model, with floats between them."""
     source = request.image.data
-    for at, (model, noise) in enumerate(steps, 1):
-        stored = encoding if at == len(steps) else request.between
-        source = LateralJob.of(request, source, model, noise, stored)
-    return source if steps else unchanged(source, request.axes, encoding)
-
-
-def _by_channel(request: Request, jobs: dict[int, Job]) -> Job:
-    """Each channel from its own job. A channel of classes has none, and is never read from this."""
-    spare = next(iter(jobs.values()))
-    return ByChannel.of(
-        [jobs.get(at, spare) for at in range(request.channel_count)], request.axes.channel
-    )
+    if steps.denoise:
+        source = denoise_job(request, channels, request.between if steps.model else encoding)
+    if steps.model:
+        return LateralJob.of(request, source, steps.model, steps.noise, encoding)
+    return source if steps.denoise else unchanged(source, request.axes, encoding)

@@ -9,7 +9,14 @@ from ..io.formats import stem
 from ..measure.classes import Verdict
 from .request import Request
 
-_FOR_INTENSITIES = ("method", "model", "optics", "denoise", "noise")  # of no use for classes
+_FOR_INTENSITIES = (
+    "method",
+    "model",
+    "optics",
+    "denoise",
+    "across",
+    "noise",
+)  # of no use for classes
 _MOST_CHANNELS = 16  # a longer axis with no name is taken for frames
 #: How the names of classes end, with single spaces between words, and before any number or size.
 _NAME = re.compile(
@@ -30,7 +37,7 @@ def with_class_axis(request: Request) -> Request:
         for axis, name in enumerate(image.calibration.names)
         if name == "Q" and axis not in axes and 1 < image.shape[axis] <= _MOST_CHANNELS
     ]
-    short = [axis for axis in short if axis != request.depth_axis]
+    short = [axis for axis in short if axis not in (request.depth_axis, *(options.across or ()))]
     if not short or any(request.survey.classes):
         return request
     trials = (request.with_image(image, axes._replace(channel=axis)) for axis in short)

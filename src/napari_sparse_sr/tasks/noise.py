@@ -1,20 +1,20 @@
 """The decisions about noise that all tasks share: whether it goes, and what a model is told."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
-from ..imaging.noise import reading_share
+from ..core.axes import put
+from ..imaging.noise import lagging_spectrum, reading_share
 from ..imaging.optics import Optics
+from ..measure.frames import frame_noise, independent_shares
 from ..measure.levels import NO_NOISE, NoiseLevels
-from ..measure.slices import independent_shares
 from ..measure.spectrum import needs_large_tiles
 from ..methods.model import Model
 from .options import Options
 from .request import Request
 
 _LEFT_BY_DENOISING = 0.3  # of the noise; an inverse along z would amplify it if told of none
-_STRIPED = 3.0  # the spectrum's fall from which its highest frequencies are scene, and not noise
-_CORRELATION_STEP = 0.15  # between the correlations that have a model of their own
 
 
 def removes_noise(options: Options, step: Model | Optics, real_pairs: bool = False) -> bool:
@@ -47,15 +47,39 @@ def noise_for(
         return replace(levels, factors=(floor * left, rise * left))
     if denoised:
         return NO_NOISE
+    # A model for correlated noise has learned from the part of it at the highest frequencies.
+    learned = model.optics.noise_correlation
+    factor = reading_share(learned) ** 0.5
     if stated is not None:
-        # A model for correlated noise has learned from the part of it that the estimate reads.
-        levels, factor = stated, reading_share(model.optics.noise_correlation) ** 0.5
-    else:
-        # A model that only holds its detail back is safe with too high an estimate.
-        aliased = model.enlarger.knows_noise and model.optics.is_sharp
-        levels = survey.noise_levels(aliased, cautious=not model.removes_noise)
-        factor = _excess(request, channel, model.optics)
+        return replace(stated, factors=(factor, factor))
+    # A model that only holds its detail back is safe with too high an estimate.
+    aliased = model.enlarger.knows_noise and model.optics.is_sharp
+    spectra = tuple(lagging_spectrum(learned) or one or None for one in request.stated_spectra)
+    levels = survey.noise_levels(aliased, not model.removes_noise, spectra=spectra)
+    factor *= _excess(request, channel, model.optics)
     return replace(levels, factors=(factor, factor))
+
+
+def noise_to_remove(
+    request: Request, channel: int, across: Sequence[int]
+) -> tuple[NoiseLevels, dict[int, float]]:
+    """The noise that the denoiser is told in a channel, and the axes whose planes can help it.
+
+    Each of those comes with the correlation between the noise of adjacent planes.
+    """
+    if request.stated_noise is not None:
+        return request.stated_noise, dict.fromkeys(across, 0.0)
+    survey, spectra = request.survey, tuple(one or None for one in request.stated_spectra)
+    read = ((axis, frame_noise(survey.volumes(axis, channel), spectra[channel])) for axis in across)
+    found = {axis: one for axis, one in read if one is not None}
+    if not found:
+        return survey.thorough.noise_levels(True, spectra=spectra), {}
+    # Whatever moves or changes only adds to the differences, so the least is the truest.
+    best = min(found.values(), key=lambda one: one.shares)
+    levels = survey.thorough.noise_levels(True, spectra=put(spectra, channel, best.spectrum))
+    return replace(levels, factors=best.shares), {
+        axis: one.correlation for axis, one in found.items()
+    }
 
 
 def _excess(request: Request, channel: int, optics: Optics) -> float:
@@ -68,21 +92,3 @@ def _excess(request: Request, channel: int, optics: Optics) -> float:
     spectrum = request.survey.spectrum(channel, needs_large_tiles(optics.width))
     excess = spectrum.noise_excess(request.survey.usual_noise(channel), optics.width)
     return round(1.2 ** math.floor(math.log(min(excess, 1e3), 1.2)), 2)
-
-
-def noise_correlation(request: Request, channel: int) -> tuple[float, float]:
-    """The correlation of a channel's noise, down and across, that a model is fitted for.
-
-    It is as stated, or else measured if the noise's level is. Stripes in a scene would pass for
-    it, so it is believed only where noise fills the highest frequencies.
-    """
-    stated = request.optics[channel].noise_correlation
-    if any(stated) or request.stated_noise is not None:
-        return stated
-    if (spectrum := request.survey.spectrum(channel)).fall() >= _STRIPED:
-        return stated
-    down, across = (
-        round(int(share / _CORRELATION_STEP + 1 / 3) * _CORRELATION_STEP, 2)
-        for share in spectrum.scan_correlation()
-    )
-    return down, across

@@ -111,6 +111,14 @@ class Options:
         "is stated or the model was trained for a blur or on real pairs.",
         values.flag,
     )
+    across: tuple[int | str, ...] | None = option(
+        None,
+        "int, str or a sequence of them",
+        "The one or two axes, by number or by name, whose neighbouring planes help to remove "
+        "noise. By default those are z and time, where they are named. With (), each plane is "
+        "kept to itself.",
+        values.stack_axes,
+    )
     noise: str | tuple[float, ...] = option(
         values.AUTO,
         "'auto', float or sequence of float",

@@ -13,8 +13,10 @@ from ..core.grid import Index
 from ..core.image import Image
 from ..core.windows import is_lazy
 from ..core.work import Work
+from ..engine.arrange import ByChannel
 from ..engine.encoding import Encoding, float_type
-from ..imaging.noise import Noise
+from ..engine.job import Job
+from ..imaging.noise import Noise, lagging_spectrum
 from ..imaging.optics import NO_BLUR, Optics
 from ..measure.instrument import measured_optics
 from ..measure.levels import NoiseLevels
@@ -115,10 +117,12 @@ class Request:
         """The noise that `noise` states, or else the optics; `None` if it is to be measured."""
         noise, (_, _, colour, channel) = self.options.noise, self.axes
         if not isinstance(noise, str):
+            spectra = self.stated_spectra
             colours = 0 if colour is None or channel is not None else self.image.shape[colour]
             if len(noise) == colours > 2:
-                return NoiseLevels.stated([map(Noise, noise)])
-            return NoiseLevels.stated([Noise(sigma)] for sigma in self.each_channel("noise"))
+                return NoiseLevels.stated([[Noise(sigma, 0, 0, spectra[0]) for sigma in noise]])
+            pairs = zip(self.each_channel("noise"), spectra, strict=True)
+            return NoiseLevels.stated([Noise(sigma, 0, 0, spectrum)] for sigma, spectrum in pairs)
         stated = [one.noise is not None or bool(one.shot_noise) for one in self.optics]
         if not any(stated):
             return None
@@ -128,8 +132,14 @@ class Request:
             )
         # Where no light falls, half a photon is allowed for.
         return NoiseLevels.stated(
-            [Noise(max(one.noise or 0, one.shot_noise / 2), one.shot_noise)] for one in self.optics
+            [Noise(max(one.noise or 0, one.shot_noise / 2), one.shot_noise, 0, spectrum)]
+            for one, spectrum in zip(self.optics, self.stated_spectra, strict=True)
         )
+
+    @cached_property
+    def stated_spectra(self) -> tuple[tuple[float, ...], ...]:
+        """Each channel's `Noise.spectrum`, where its optics state a correlation."""
+        return tuple(lagging_spectrum(one.noise_correlation) for one in self.optics)
 
     @cached_property
     def whole_scale(self) -> int:
@@ -153,6 +163,12 @@ class Request:
         double = data.dtype.kind == "f" and data.dtype.itemsize > 4
         sampled = self.stated_noise is None or not is_lazy(data)
         return self.survey.prescale if double and sampled else 1.0
+
+    def by_channel(self, jobs: dict[int, Job]) -> Job:
+        """Each channel from its own job. One that has none is never read from the result."""
+        spare = next(iter(jobs.values()))
+        each = [jobs.get(at, spare) for at in range(self.channel_count)]
+        return ByChannel.of(each, self.axes.channel)
 
     def each_channel(self, name: str) -> tuple[Any, ...]:
         """The value for each channel of an option that takes one, or one a channel."""

@@ -20,6 +20,7 @@ from ..measure.blocks import cut_blocks
 from ..measure.noise import estimate_noise
 
 _RESCALINGS = (0.9, 0.8, 0.7, 0.6, 0.5)
+_PHOTON_SHARE = 0.4  # of noisy crops that are photon counts, and not Gaussian noise of one level
 _PLENTY = 20_000_000  # fine pixels that need no rescaled copies, which are sharper than life
 
 
@@ -68,8 +69,6 @@ class Examples:
         The least and most noise of mixed batches, against each image's standard deviation.
     clean_share
         The share of a mixed batch with no noise, and again the share with the optics' own.
-    photon_share
-        The share of the rest that is photon counts, and not Gaussian noise of one level.
     """
 
     planes: Sequence[TrainingPlane]
@@ -80,7 +79,6 @@ class Examples:
     axial: bool = False
     noise_range: tuple[float, float] = (0.02, 0.7)
     clean_share: float = 0.25
-    photon_share: float = 0.4
     _floors: dict[tuple[int, int], Noise] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -143,7 +141,7 @@ class Examples:
         if mixed and (draw := rng.random()) > self.clean_share:
             least, most = self.noise_range
             added = Noise(least * (most / least) ** rng.random() * (draw > 2 * self.clean_share))
-            if added and rng.random() < self.photon_share:
+            if added and rng.random() < _PHOTON_SHARE:
                 added = _count_photons(low, plane, added.sigma, optics.noise_correlation, rng)
                 return self._told(low, added, index, choice, rng)
         if added:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.work import Work, serial_blas
 from ..imaging.optics import Optics
-from ..io.model_file import BUILT_IN_SCALES, DENOISER, StoredModel, built_in
+from ..io.model_file import BUILT_IN_SCALES, StoredModel, built_in
 from ..methods import find_method
 from ..methods.base import Arrays
 from ..methods.model import Model
@@ -25,7 +25,6 @@ _RUNGS = 12  # blurs an octave that have a model of their own, about 6% apart
 #: too little, so they lean low.
 _SPREAD = (0.82, 0.88, 0.94, 0.97, 1.0, 1.0, 1.03, 1.08)
 _NOISE_RANGE = (0.006, 1.0)  # against an image's standard deviation
-_PHOTON_RANGE = (0.08, 1.2)
 _ONE_NOISE = 0.05  # for the methods that are not told each pixel's noise
 _PLANES = 80  # at a scale of 2
 _SEED = 0
@@ -61,7 +60,6 @@ class Fitting:
     scale: int
     optics: Optics
     denoise: bool
-    photons: bool  # whether it is for a microscope's images with few photons a pixel
     effort: float
 
     @cached_property
@@ -72,7 +70,6 @@ class Fitting:
             self.scale,
             vars(self.optics),
             self.denoise,
-            self.photons,
             self.effort,
             code_digest(),
         )
@@ -111,7 +108,7 @@ class Fitting:
         optics = replace(self.optics, noise=_ONE_NOISE * self.denoise)
         planes = [
             replace(plane, offset=plane.offset / plane.unit, unit=1.0)
-            for plane in generated_planes(count, _SEED, work, soft=self.photons)
+            for plane in generated_planes(count, _SEED, work)
         ]
         examples = Examples(
             planes,
@@ -122,8 +119,6 @@ class Fitting:
             noise_range=_NOISE_RANGE,
             clean_share=_CLEAN_SHARE,
         )
-        if self.photons:
-            examples = replace(examples, noise_range=_PHOTON_RANGE, clean_share=0, photon_share=1)
         start = self.start.arrays if self.is_tree else None
         with serial_blas():
             return fit(self.start.method, examples, self.parameters, work.part(0.05, 1), start)
@@ -139,14 +134,11 @@ def code_digest() -> str:
     return digest.hexdigest()
 
 
-def fitted(method: str, scale: int, optics: Optics, work: Work, photons: bool = False) -> Model:
+def fitted(method: str, scale: int, optics: Optics, work: Work) -> Model:
     """The method's model for a scale and some optics, which is fitted unless it is in the cache."""
     dictionary = find_method(method).dictionary
     start = built_in(dictionary, min(max(scale, BUILT_IN_SCALES[0]), BUILT_IN_SCALES[-1]))
-    if (dictionary, scale) == DENOISER and optics.is_sharp:
-        start = built_in(*DENOISER)
-    denoise = scale == 1 or not optics.is_sharp
-    fitting = Fitting(start, scale, _rounded(optics), denoise, photons, EFFORT)
+    fitting = Fitting(start, scale, _rounded(optics), not optics.is_sharp, EFFORT)
 
     def make() -> StoredModel:
         arrays = fitting.fit(work)

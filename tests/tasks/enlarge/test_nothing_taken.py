@@ -8,7 +8,6 @@ from scipy.ndimage import minimum_filter
 import napari_sparse_sr as sr
 from napari_sparse_sr.core.calibration import Calibration
 from napari_sparse_sr.imaging.bicubic import bicubic
-from napari_sparse_sr.io.model_file import DENOISER, built_in
 
 
 def harsh(seed=0, size=48):
@@ -120,7 +119,7 @@ def test_a_model_that_removes_noise_puts_it_back_unless_asked():
     kept = sr.upscale(image, model=model, denoise=False)
     plain = np.std(binned(bicubic(image, 2), 2) - image)
     assert np.std(binned(kept, 2) - image) < plain
-    denoiser = built_in(*DENOISER)
+    denoiser = sr.train([texture(150, 150)], 1, denoise=True, roots=2, steps=300)
     assert sr.upscale(image, model=denoiser).std() < 5
     np.testing.assert_allclose(sr.upscale(image, model=denoiser, denoise=False), image, atol=1e-3)
     np.testing.assert_array_equal(sr.upscale(image, model=model, denoise=False, tile=11), kept)

@@ -33,34 +33,42 @@ def differences(planes: np.ndarray, reach: int) -> np.ndarray:
     return out
 
 
+@step
+def difference_row(
+    planes: np.ndarray, row: int, far: int, out: np.ndarray, at: int, kind: int
+) -> None:
+    """One row's four differences over a distance, `kind` apart, with zeros at the row's ends."""
+    width = planes.shape[2]
+    first, up, down = row * width, (row - far) * width, (row + far) * width
+    for parity in range(PARITIES):
+        for x in range(far):
+            poke(out, at + parity * kind + x, 0)
+            poke(out, at + parity * kind + width - 1 - x, 0)
+    for x in range(far, width - far):
+        middle = peek(planes, first + x)
+        left, right = peek(planes, first + x - far), peek(planes, first + x + far)
+        above, below = peek(planes, up + x), peek(planes, down + x)
+        across = (left - middle) + (right - middle)
+        poke(out, at + x, across + ((above - middle) + (below - middle)))
+        poke(out, at + kind + x, right - left)
+    for x in range(far, width - far):
+        lower = peek(planes, down + x + far) - peek(planes, down + x - far)
+        upper = peek(planes, up + x + far) - peek(planes, up + x - far)
+        poke(out, at + 2 * kind + x, peek(planes, down + x) - peek(planes, up + x))
+        poke(out, at + 3 * kind + x, lower - upper)
+
+
 @kernel
 def _differences(planes: np.ndarray, reach: int, out: np.ndarray) -> None:
     height, width = planes.shape[1:]
-    kind, line = reach * width, PARITIES * reach * width
+    line = PARITIES * reach * width
     out[len(out) - 2 * LANES :] = 0
     for row in range(len(planes) * height):
         if not reach <= row % height < height - reach:
             out[row * line : (row + 1) * line] = 0
             continue
         for far in range(1, reach + 1):
-            first, at = row * width, row * line + (far - 1) * width
-            up, down = first - far * width, first + far * width
-            for parity in range(PARITIES):
-                for x in range(far):
-                    poke(out, at + parity * kind + x, 0)
-                    poke(out, at + parity * kind + width - 1 - x, 0)
-            for x in range(far, width - far):
-                middle = peek(planes, first + x)
-                left, right = peek(planes, first + x - far), peek(planes, first + x + far)
-                above, below = peek(planes, up + x), peek(planes, down + x)
-                across = (left - middle) + (right - middle)
-                poke(out, at + x, across + ((above - middle) + (below - middle)))
-                poke(out, at + kind + x, right - left)
-            for x in range(far, width - far):
-                lower = peek(planes, down + x + far) - peek(planes, down + x - far)
-                upper = peek(planes, up + x + far) - peek(planes, up + x - far)
-                poke(out, at + 2 * kind + x, peek(planes, down + x) - peek(planes, up + x))
-                poke(out, at + 3 * kind + x, lower - upper)
+            difference_row(planes, row, far, out, row * line + (far - 1) * width, reach * width)
 
 
 @step

@@ -8,7 +8,7 @@ from ...core.box import Box
 from ...simd.arrays import LANES, aligned_zeros, round_up
 from ...simd.jit import kernel, step
 from ...simd.vector import fma, load, peek, splat, store
-from .project import PARITIES, TERMS, differences, filter_row, fold_row
+from .project import PARITIES, TERMS, filter_row, fold_row
 from .regress import blend_row, regress_row, to_plain
 from .route import VARIANTS, Anchors, route_row
 from .shrink import shrink_row
@@ -42,19 +42,21 @@ class _Rows(NamedTuple):
 def sweep(
     stages: Stages,
     band: float,
-    planes: np.ndarray,
+    inputs: np.ndarray,
+    shape: tuple[int, ...],
     inverse_noise: np.ndarray | None,
     wanted: Box,
 ) -> np.ndarray:
-    """The detail of the `wanted` part of planes (n, h, w), as cells (n, rows, phases, padded).
+    """The detail of the `wanted` part of planes, as cells (n, rows, phases, padded).
 
-    With a `band`, regressors are blended. `inverse_noise` has the planes' shape.
+    The planes and `inverse_noise` have a `shape` of (n, h, w), and `inputs` are laid out as their
+    `differences` are. With a `band`, regressors are blended.
     """
     layers, (_, size, channels) = len(stages.layers), stages.anchors.rows.shape
     strip = min(round_up(wanted.shape[1] + 2 * layers - 2), _STRIP)
-    inputs, outputs = (PARITIES * stages.layers[:, 1:3].max(axis=0)).tolist()
+    read, outputs = (PARITIES * stages.layers[:, 1:3].max(axis=0)).tolist()
     rows = _Rows(
-        aligned_zeros(layers, 3, strip * TERMS * inputs + 5 * LANES),
+        aligned_zeros(layers, 3, strip * TERMS * read + 5 * LANES),
         aligned_zeros(strip * outputs),
         scores := aligned_zeros(strip),
         scores.view(np.int32),
@@ -62,12 +64,12 @@ def sweep(
         aligned_zeros((strip + LANES) * channels),
     )
     height, width = wanted.shape
-    cells = np.empty((len(planes), height, len(stages.sources), width + LANES), np.float32)
+    cells = np.empty((shape[0], height, len(stages.sources), width + LANES), np.float32)
     _sweep(
         stages,
-        differences(planes, stages.layers[0, 1]),
+        inputs,
         _NONE if inverse_noise is None else inverse_noise.ravel(),
-        planes.shape,
+        shape,
         wanted,
         rows,
         (np.float32(band), aligned_zeros(strip, VARIANTS * round_up(size))) if band else None,

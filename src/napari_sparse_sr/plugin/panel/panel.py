@@ -21,14 +21,14 @@ from .parts import column, folded, form, row, sentence, tell, tick
 from .preview import Preview
 from .result_form import ResultForm
 from .runner import Runner
-from .tasks import Deblur, Enlarge, Guided, Isotropic, Task
+from .tasks import Deblur, Denoise, Enlarge, Guided, Isotropic, Task
 from .train_form import TrainForm
 from .watcher import Watcher
 from .worker import Worker, actions
 
 
 class Panel(Container):
-    """Enlarges, deblurs, makes isotropic or sharpens the chosen layers, and trains models."""
+    """Enlarges, denoises, deblurs, makes isotropic or sharpens layers, and trains models."""
 
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__(labels=False)
@@ -39,6 +39,7 @@ class Panel(Container):
         self.inputs, self.more = LayerChoice(viewer), OptionsForm(viewer)
         self.enlarge, self.deblur = Enlarge(viewer, self._edited), Deblur(viewer, self._edited)
         self.isotropic, self.guided = Isotropic(viewer, self._edited), Guided(viewer, self._edited)
+        self.denoise = Denoise(viewer, self._edited)
         self.task: Task = self.enlarge
         self.models = ModelForm(viewer, runner, self._whole_scale, self._model_changed)
         self.training = TrainForm(viewer, runner, self.models, self.layers)
@@ -67,14 +68,14 @@ class Panel(Container):
         self._connect()
 
     def _lay_out(self) -> None:
-        tasks = self.enlarge, self.deblur, self.isotropic, self.guided
+        tasks = self.enlarge, self.denoise, self.deblur, self.isotropic, self.guided
         self.pages: dict[Task, QPushButton] = {task: QPushButton(task.title) for task in tasks}
         self.train_button = QPushButton("Train...")
         self.train_button.setToolTip("Train a dictionary of this method on your own images.")
         grid, group = QGridLayout(choices := QWidget()), QButtonGroup(self.native)
         grid.setContentsMargins(0, 0, 0, 0)
         for at, (task, button) in enumerate(self.pages.items()):
-            grid.addWidget(button, *divmod(at, 2))
+            grid.addWidget(button, *divmod(at, 2), 1, 1 + (task is tasks[-1]))
             button.setToolTip(task.purpose)
             button.clicked.connect(partial(self._clicked, task))
         for button in (*self.pages.values(), self.train_button):
@@ -168,6 +169,7 @@ class Panel(Container):
         if model is not None:
             lateral = [self.enlarge, self.deblur][:: -1 if model.is_restoration else 1]
             suited = [self.isotropic] if isinstance(model.scale, tuple) else lateral
+            suited = [self.denoise] * self.denoise.suits(model) + suited
             for task in suited:
                 task.adopt(model)
             self.task = suited[0]

@@ -1,4 +1,4 @@
-"""The four things that a user comes to do, each with only its own fields."""
+"""The things that a user comes to do, each with only its own fields."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QWidget
 
-from ...api.choices import Optics
+from ...api.choices import Optics, neighbour_reach
 from ...api.options import HELP
 from ...core.image import Image
 from ...core.units import metres
@@ -16,7 +16,9 @@ from . import viewing
 from .blur_form import BlurForm
 from .parts import Chooser, column, form, number, sentence, set_silently, tell, tick
 
-_BIAS = "Removing noise dims faint spots and lowers their peaks. Untick it to measure them."
+_DIMS = "Removing noise dims faint spots and lowers their peaks."
+_BIAS = f"{_DIMS} Untick it to measure them."
+_ALONE, _AXES = "Each plane alone", {"T": "time", "Z": "z"}
 _SYMBOLS = {"nanometer": "nm", "micrometer": "µm", "millimeter": "mm", "meter": "m"}
 
 
@@ -122,6 +124,54 @@ class Enlarge(Task):
 def unit_symbol(unit: str | None) -> str:
     """A unit as it is printed."""
     return _SYMBOLS.get(unit or "", unit or "pixels")
+
+
+class Denoise(Task):
+    """The form for removing noise."""
+
+    title = "Remove noise"
+    purpose = "Measures the noise and removes it, keeping the pixels' size and the image's light."
+
+    def __init__(self, viewer: Any, changed: Callable[[], None]) -> None:
+        super().__init__(viewer, changed)
+        self.planes = Chooser("Planes used", HELP["across"][1], {_ALONE: None})
+        self.help, self._named = sentence(), 0
+        self.planes.changed.connect(self._explain)
+        self._lay_out(form(self.planes), self.help, sentence(_DIMS))
+        self._explain()
+
+    def fill(self, image: Image, known: dict[str, Any]) -> None:
+        names = image.calibration.names
+        stacks = [at for at, name in enumerate(names) if name not in "YXCS" and image.shape[at] > 1]
+        named = {_AXES[names[at]]: (names[at],) for at in stacks if names[at] in _AXES}
+        entries: dict[str, Any] = {
+            f"Neighbours in {' and '.join(named)}" if named else _ALONE: None
+        }
+        for word, across in named.items():
+            entries.setdefault(f"Neighbours in {word}", across)
+        for at in (at for at in stacks if names[at] not in _AXES):
+            entries[f"Neighbours along axis {at} ({image.shape[at]} planes)"] = (at,)
+        entries.setdefault(_ALONE, ())
+        self._named = len(named)
+        self.planes.offer(entries)
+        self._explain()
+
+    def _explain(self) -> None:
+        across = self.planes.value
+        most = neighbour_reach(self._named if across is None else len(across))
+        helped = f"Up to {most} planes on each side help each plane, as far as they agree with it."
+        tell(self.help, helped if most and not self.planes.box.native.isHidden() else None)
+
+    def suits(self, model: Any) -> bool:
+        return model.scale == 1 and not model.undoes_blur
+
+    def adopt(self, model: Any) -> None:
+        self.planes.box.visible = model is None  # a trained model sees one plane
+        self._explain()
+
+    def options(self, has_model: bool) -> dict[str, Any]:
+        across = None if has_model else self.planes.value
+        return {"scale": 1, "denoise": True} | ({} if across is None else {"across": across})
 
 
 class Deblur(Task):

@@ -11,7 +11,6 @@ from ...measure.survey import Survey
 from ...methods import DEFAULT_METHOD
 from ...methods.model import Model
 from ...training.on_demand import fitted
-from ..noise import noise_correlation
 from ..request import Request
 from .strided import strided
 
@@ -66,8 +65,7 @@ def deblurring_model(request: Request, channel: int, work: Work) -> Model:
     method, scale = request.options.method or DEFAULT_METHOD, request.whole_scale
     optics = request.optics_at(channel, scale)
     if (stride := min(int(optics.width / _WIDEST) + 1, _MOST_STRIDE)) == 1:
-        correlation = noise_correlation(request, channel)
-        return fitted(method, scale, replace(optics, noise_correlation=correlation), work)
+        return fitted(method, scale, optics, work)
     if optics.sampling != "area" or any(optics.noise_correlation):
         request.notes.append(
             "So wide a blur is undone on binned pixels, with no use for sampling or "

@@ -1,53 +1,54 @@
-"""Choosing the model that removes noise and does not enlarge."""
+"""Planning the job that removes noise: which planes help, and what the denoiser is told."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from ...core.work import Work
-from ...engine.job import Job
-from ...imaging.optics import Optics
-from ...io.model_file import DENOISER, built_in
-from ...methods.model import Model
-from ...training.on_demand import fitted
-from ..enlarge.job import LateralJob
-from ..noise import noise_correlation, noise_for
+from ...core.axes import whole
+from ...engine.encoding import Encoding
+from ...engine.job import Job, grid_of
+from ...measure.levels import NoiseLevels
+from ..noise import noise_to_remove
 from ..request import Request
-
-_DIM = 0.2  # photon noise of this share of an image's standard deviation gets its own denoiser
-_SOFT = 1.25  # the spectrum's fall from which that denoiser would smooth a scene's texture away
-
-
-def denoising_model(request: Request, channel: int, work: Work) -> Model:
-    """The built-in denoiser, or one that is fitted for dim photon counts or for a scan's noise."""
-    method, alone = DENOISER[0], request.whole_scale == 1
-    photons = (
-        alone and request.survey.spectrum(channel).fall() < _SOFT and _is_dim(request, channel)
-    )
-    correlation = noise_correlation(request, channel)
-    asked = request.options.method if alone else None
-    if asked == "anr-cascade":
-        method = asked
-    elif asked not in (None, method):
-        request.notes.append(f"{asked} cannot remove noise, so {method} does.")
-    if method == DENOISER[0] and not (any(correlation) or photons):
-        return built_in(*DENOISER)
-    return fitted(method, 1, Optics(noise_correlation=correlation), work, photons)
+from .denoiser import built_in_denoiser
+from .job import DenoiseJob
+from .neighbours import Along
+from .tile import Tiles
 
 
-def _is_dim(request: Request, channel: int) -> bool:
-    """Whether the channel's noise is strong, and mostly that of counting photons."""
-    if request.options.noise != "auto" or not (noise := request.survey.usual_noise(channel)).gain:
-        return False
-    tiles = request.survey.tiles(channel)
-    if not (values := tiles[np.isfinite(tiles)] / noise.sigma).size:
-        return False
-    mean, spread = float(values.mean()) * noise.sigma, float(values.std()) * noise.sigma
-    return noise.at(mean + spread) > 1.7 * noise.sigma and noise.at(mean) > _DIM * spread
+def helping_axes(request: Request) -> tuple[int, ...]:
+    """The axes whose neighbouring planes help: those of `across`, or else z and time."""
+    shape, across = request.image.shape, request.options.across
+    if across is None:
+        names = request.image.calibration.names
+        named = [
+            axis for axis, name in enumerate(names) if name in "TZ" or axis == request.depth_axis
+        ]
+        across = tuple(axis for axis in named if axis not in request.axes)
+    return tuple(sorted(axis for axis in map(int, across) if shape[axis] > 1))[-2:]
 
 
-def denoised_image(request: Request, factor: float) -> Job:
-    """The image as floats, with the built-in denoiser told `factor` times its measured noise."""
-    model = built_in(*DENOISER)
-    noise = replace(noise_for(request, 0, model), factors=(factor, factor))
-    return LateralJob.of(request, request.image.data, model, noise, request.between)
+def denoise_job(
+    request: Request, channels: Sequence[int], encoding: Encoding, factor: float = 1
+) -> Job:
+    """The job that removes `factor` times the noise of some channels. No other is read from it."""
+    source, across = request.image.data, helping_axes(request)
+    encoding, plane = encoding._replace(denoised=True), request.axes.box(whole(source.shape))
+    tiles = Tiles(built_in_denoiser(), plane, encoding, request.between.dtype, request.prescale)
+
+    def job(noise: NoiseLevels, helping: dict[int, float]) -> Job:
+        return DenoiseJob(
+            sources=(source, request.survey.thorough.probe) if noise.windows else (source,),
+            grid=grid_of(source),
+            axes=request.axes,
+            encoding=encoding,
+            noise=replace(noise, factors=(factor * noise.factors[0], factor * noise.factors[1])),
+            along=tuple(Along(axis, source.shape[axis], one) for axis, one in helping.items()),
+            tiles=tiles,
+            tile=request.options.tile,
+        )
+
+    told = {at: noise_to_remove(request, at, across) for at in channels}
+    if all(one == told[channels[0]] for one in told.values()):
+        return job(*told[channels[0]])
+    jobs = {at: job(noise.of_channel(at), helping) for at, (noise, helping) in told.items()}
+    return request.by_channel(jobs)

@@ -1,7 +1,6 @@
 """The job that enlarges planes with a model, in tiles that are shared among threads."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ...core.axes import spans, whole
+from ...core.axes import whole
 from ...core.box import Box
 from ...core.grid import Index
 from ...core.work import SERIAL, Work
+from ...engine.cuts import tile_cuts
 from ...engine.job import Block
 from ...engine.tile import enlarge_tile
 from ...imaging.noise import inverse_noise_map
 from ..model_job import ModelJob
-
-_SMALLEST_SHARE = 48 * 48  # input pixels that are worth a thread
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,7 +37,7 @@ class LateralJob(ModelJob):
         planes, out = axes.planes(block.values), axes.planes(out)
         extent, box = axes.box(block.window), axes.box(under)
         first_channel = 0 if axes.channel is None else under[axes.channel].start
-        cuts = _cuts(planes.shape[:-2], box, model.enlarger.tile, settings.tile, work.threads)
+        cuts = tile_cuts(planes.shape[:-2], box, model.enlarger.tile, settings.tile, work.threads)
         tiles = list(itertools.product(np.ndindex(planes.shape[:-4]), *cuts))
         probed = None if probed is None else axes.planes(probed)
         levels = self.noise.of(probed, self.encoding.nodata, first_channel, planes.shape[:-2], work)
@@ -75,41 +73,3 @@ def _tile_noise(
             yield frames, inverse_noise_map(planes[frames], noises[0])
         else:
             yield frames, np.concatenate(list(map(inverse_noise_map, planes[frames, None], noises)))
-
-
-def _even_spans(start: int, stop: int, count: int) -> list[slice]:
-    """`count` consecutive slices, or as many as there are pixels, of all but equal length."""
-    count = min(count, stop - start)
-    edges = [start + (stop - start) * at // count for at in range(count + 1)]
-    return list(map(slice, edges, edges[1:]))
-
-
-def _cuts(
-    shape: tuple[int, ...], box: Box, side: int, asked: int | None, threads: int
-) -> list[list[slice]]:
-    """Spans of frames, rows and columns, for planes of the given (..., frames, colours) shape."""
-    (height, width), frames = box.shape, shape[-2]
-    if asked:
-        return [
-            spans(0, frames, 1),
-            spans(box.top, box.bottom, asked),
-            spans(box.left, box.right, asked),
-        ]
-    stacks = math.prod(shape[:-2])
-    across = -(-width // side)
-    down = -(-height * width // (across * side * side))
-    batches = -(-frames // max(side * side // ((height + 16) * (width + 16)), 1))
-    # Equal tiles, as many as divide among the threads, so that none is left to finish alone.
-    for _ in range(threads):
-        count = stacks * batches * down * across
-        if count % threads == 0 or count > 16 * threads:
-            break
-        if batches < frames:
-            batches += 1
-        elif height * width >= _SMALLEST_SHARE * across * (down + 1):
-            down += 1
-    return [
-        _even_spans(0, frames, batches),
-        _even_spans(box.top, box.bottom, down),
-        _even_spans(box.left, box.right, across),
-    ]

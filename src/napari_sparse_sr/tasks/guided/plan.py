@@ -21,7 +21,7 @@ from ...engine.job import Job
 from ...engine.padding import Padding, Unmasked
 from ...measure.placement import Placement, covered_pixels, is_calibrated
 from ..classes import tagged
-from ..denoise.plan import denoised_image
+from ..denoise.plan import denoise_job
 from ..noise import removes_noise
 from ..options import Options
 from ..padding import hide_padding
@@ -115,7 +115,7 @@ def _guide_arrays(request: Request) -> Callable[[int], list[Any]]:
 
     Padding is masked in them, and at 0 times they are not denoised.
     """
-    options, guides = Options(1, denoise=True, nodata=request.options.nodata), []
+    options, guides = Options(1, denoise=True, across=(), nodata=request.options.nodata), []
     for image, axes in request.guides:
         own = replace(Request.of(image, axes, options, request.work), notes=request.notes)
         guides.append(hide_padding(own, "the guide")[0])
@@ -123,7 +123,7 @@ def _guide_arrays(request: Request) -> Callable[[int], list[Any]]:
     @cache
     def arrays(factor: int) -> list[Any]:
         return [
-            denoised_image(one, factor)
+            denoise_job(one, range(one.channel_count), one.between, factor)
             if factor and one.image.dtype.kind != "b"
             else one.image.data
             for one in guides

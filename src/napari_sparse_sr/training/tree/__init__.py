@@ -1,6 +1,7 @@
 """Training all stages of `anr-tree` and `anr-cascade` together, by gradient descent."""
 
 import math
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -11,7 +12,7 @@ from ...core.work import Work
 from ...methods.base import Arrays
 from ...methods.parameters import TreeParameters
 from ..examples import Examples
-from .constraints import constrain, flux_direction, free_part, revive
+from .constraints import Changing, constrain, flux_direction, free_part, revive
 from .network import Network, Weights
 from .pool import Pool
 from .soap import Soap
@@ -41,10 +42,14 @@ def _gradient(weights: Weights, band: float, key: list[int], job: tuple[int, Net
     index, network = job
     rng = np.random.default_rng([*key, index])
     piece = network.pool.take(rng, network.crops, network.width, network.reach)
-    return {
-        "error": network.forward(weights, piece, band),
-        **network.backward(weights, piece, band),
-    }
+    if piece.bands is not None:
+        parts = weights.thresholds * piece.bands
+        weights = weights._replace(thresholds=parts.sum(axis=2))
+    error = network.forward(weights, piece, band)
+    found = {"error": error, **network.backward(weights, piece, band)}
+    if piece.bands is not None:
+        found["thresholds"] = found["thresholds"][..., None] * parts / parts.sum(2, keepdims=True)
+    return found
 
 
 def train(
@@ -57,21 +62,42 @@ def train(
     crops, halo = steps * _PIECES * _CROPS, parameters.reach + parameters.stages + 1
     count = min(crops, crops // _REUSE[parameters.features] + 500)
     pool = Pool(examples.augmented(), count, _SIZE, halo, work)
-    blending = round(steps * (1 - _BLENDED)) if parameters.blend else steps
+    rate, flux = _RATE if start is None else _RATE / 2, flux_direction(factors)
+    errors = descend(arrays, pool, steps, rate, parameters.blend, flux, seed, work.threads)
+    for step, error in enumerate(errors):
+        if step % 10 == 0:
+            work.report(step / steps, "Fitting regressors", error)
+    return arrays
+
+
+def descend(
+    arrays: Changing,
+    pool: Pool,
+    steps: int,
+    first_rate: float,
+    blend: float,
+    flux: np.ndarray,
+    seed: int,
+    threads: int,
+) -> Iterator[float]:
+    """Change the arrays in place, and yield the running mean of the error after each step.
+
+    The atoms are kept at zero along `flux`.
+    """
+    blending = round(steps * (1 - _BLENDED)) if blend else steps
     optimisers = {name: Soap(_as_matrices(name, array).shape) for name, array in arrays.items()}
-    flux, rng = flux_direction(factors), np.random.default_rng([seed, 1])
-    values = np.float32(_PIECES * _CROPS * _SIZE**2 * math.prod(factors))
+    rng = np.random.default_rng([seed, 1])
+    values = np.float32(_PIECES * _CROPS * pool.components[0].size)
     use, error = np.zeros(arrays["anchors"].shape[:2]), 1.0
-    first_rate = _RATE if start is None else _RATE / 2
     constrain(arrays, flux)
     with ThreadPoolExecutor(_PIECES - 1, "sparse-sr") as assistants:
-        share_out: Any = assistants.map if work.threads > 1 else map
+        share_out: Any = assistants.map if threads > 1 else map
         for step in range(steps):
             done = step / steps
             if step in (0, blending):
                 networks = [Network(arrays, pool, _CROPS, step == blending) for _ in range(_PIECES)]
             band = _FIRST_BAND * (_LAST_BAND / _FIRST_BAND) ** done
-            band = band if step < blending else parameters.blend
+            band = band if step < blending else blend
             run = partial(_gradient, Weights.of(arrays), band, [seed, step])
             others = share_out(run, list(enumerate(networks))[1:])
             pieces = [run((0, networks[0])), *others]
@@ -90,6 +116,4 @@ def train(
                 use[...] = 0
             constrain(arrays, flux)
             error += (float(found["error"]) - error) / min(step + 1, 200)
-            if step % 10 == 0:
-                work.report(done, "Fitting regressors", error)
-    return arrays
+            yield error

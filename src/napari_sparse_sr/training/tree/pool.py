@@ -22,6 +22,7 @@ class Piece(NamedTuple):
     inputs: np.ndarray  # their `differences`
     inverse_noise: np.ndarray | None  # (rows, width), one over the noise's standard deviation
     chosen: np.ndarray  # their numbers in the pool
+    bands: np.ndarray | None = None  # the noise's power in each band that has its own thresholds
 
 
 class Pool:
