@@ -1,8 +1,7 @@
-"""Undoing a stated blur and removing real noise, beside the usual ways.
+"""Undoing a stated blur, beside the usual ways.
 
-`python benchmarks/deblur.py PART ...`, where a part is `blurs`, `pairs`, `noise`, `spots`,
-`guard` or `speed`. `quality` stands for the first five. Fitted models are cached as usual, except
-in `speed`.
+`python benchmarks/deblur.py PART ...`, where a part is `blurs`, `pairs`, `spots`, `guard` or
+`speed`. `quality` stands for the first four. Fitted models are cached as usual, except in `speed`.
 """
 
 import os
@@ -152,42 +151,6 @@ def pairs():
     table(("Pair", "Blur", "Richardson-Lucy at its best (iteration)", "Ours"), *rows)
 
 
-def anscombe(noisy, clean):
-    """The image with its true noise made 1 everywhere, and the function that undoes that."""
-    lit = clean < 200  # not saturated
-    errors = (noisy - clean)[lit] ** 2
-    gain, offset = np.polyfit(clean[lit], errors, 1, w=1 / (clean[lit] + clean.mean()))
-    dark = min(-offset / gain, np.quantile(noisy, 0.01))
-    even = 2 * np.sqrt((noisy - dark).clip(0) / gain + 3 / 8)
-    return even, lambda result: ((result / 2) ** 2 - 1 / 8) * gain + dark
-
-
-def noise():
-    """PSNR on real confocal noise. The peers' settings come from the clean image."""
-    import bm3d
-
-    rows = []
-    for name in ("BPAE_B", "BPAE_G", "fish"):
-        noisy, clean = (
-            np.float32(tifffile.imread(PAIRS / f"fmd_noisy_clean/{name}_{kind}.tif"))
-            for kind in ("noisy", "clean")
-        )
-        even, back = anscombe(noisy, clean)
-        candidates = (
-            [noisy],
-            (ndimage.gaussian_filter(noisy, sigma) for sigma in np.arange(0.5, 2.5, 0.05)),
-            (
-                back(restoration.denoise_nl_means(even, 5, 6, strength, sigma=1))
-                for strength in (0.4, 0.6, 0.8, 1)
-            ),
-            [back(bm3d.bm3d(even, 1))],
-            [sr.upscale(noisy, 1, denoise=True)],
-        )
-        scores = [max(decibels(one, clean) for one in results) for results in candidates]
-        rows.append((name, *(f"{score + 20 * np.log10(255):.2f}" for score in scores)))
-    table(("Field", "Noisy", "Gaussian blur", "Non-local means", "BM3D", "Ours"), *rows)
-
-
 def beads(sigma, rng):
     """Forty beads of 250 to 750 photons at their peak, on a background of 100."""
     edges, image = np.arange(257) - 0.5, np.full((256, 256), 100.0)
@@ -240,7 +203,7 @@ def speed():
 
 
 if __name__ == "__main__":
-    QUALITY = ["blurs", "pairs", "noise", "spots", "guard"]
+    QUALITY = ["blurs", "pairs", "spots", "guard"]
     for asked in sys.argv[1:] or ["quality", "speed"]:
         for part in QUALITY if asked == "quality" else [asked]:
             globals()[part]()

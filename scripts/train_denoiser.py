@@ -28,8 +28,8 @@ from napari_sparse_sr.training.tree import descend
 from napari_sparse_sr.training.tree.pool import Piece
 from napari_sparse_sr.training.tree.start import starting_arrays
 
-SIZES = {"features": 32, "codes": 16, "roots": 8, "stages": 3}
-STEPS, ROUND = 160_000, 2500
+SIZES = {"features": 16, "codes": 12, "roots": 8, "stages": 4}
+STEPS, ROUND = 200_000, 2500
 GROUPS, SCENES = 110, 5  # in a round; the scenes of a group share a spectrum
 CROPS, SHARES = (7, 2, 1), (0.68, 0.22, 0.1)  # of each octave: from a scene, and of the steps
 # At 1 each scene would count by its decibels, and the smoothest would outweigh all texture.

@@ -3,11 +3,12 @@
 from functools import cache
 
 import numpy as np
-from scipy import special
+from scipy import ndimage, special
 from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import napari_sparse_sr as sr
+from napari_sparse_sr.imaging.noise import correlated_noise
 from napari_sparse_sr.imaging.recording import Recorder
 from napari_sparse_sr.training.generated import generated_planes
 
@@ -87,3 +88,34 @@ def blurred(sigma, scale=2, noise=1.0):
     """`SHAPES` as an instrument records them."""
     low = Recorder(sr.Optics(sigma), scale)(SHAPES)
     return np.float32(np.random.default_rng(0).normal(low, noise))
+
+
+@cache
+def soft_cells():
+    """Cells as a microscope's own pixels show them, from about 0 to 1."""
+    plane = gaussian_filter(generated_planes(2, seed=11, soft=True)[1].fine.astype(float), 0.7)
+    return (plane - plane.min()) / (np.quantile(plane, 0.99) - plane.min())
+
+
+#: What detectors and programs do to white noise.
+NOISES = {
+    "white": lambda noise: noise,
+    "scanned": lambda noise: correlated_noise(noise, (0, 0.5)),
+    "blurred": lambda noise: gaussian_filter(noise, 0.7),
+    "shifted": lambda noise: ndimage.shift(noise, (0.5, 0.3), order=1, mode="wrap"),
+    "demosaiced": lambda noise: ndimage.convolve(
+        noise * (np.indices(noise.shape).sum(axis=0) % 2), [[0, 1, 0], [1, 4, 1], [0, 1, 0]]
+    ),
+}
+
+
+def coloured(kind, shape, seed=0):
+    """One of `NOISES`, with a variance of 1."""
+    noise = NOISES[kind](np.random.default_rng(seed).normal(size=shape))
+    return noise / noise.std()
+
+
+def best_blur(noisy, truth):
+    """The Gaussian blur that comes nearest to the truth."""
+    blurs = (gaussian_filter(noisy, width) for width in (0.7, 1, 1.4, 2, 2.5, 3, 4))
+    return min(blurs, key=lambda one: np.mean((one - truth) ** 2))

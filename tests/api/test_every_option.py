@@ -40,6 +40,7 @@ OPTIONS = {
     "guide": [sr.Image(FINE[1], sr.Calibration.plain("ZYX"))],
     "explained": [True],
     "denoise": [None],  # the opposite of what the task does
+    "across": [0, ()],
     "noise": [0, 60],
     "classes": [True],
     "conserve": [True],

@@ -1,4 +1,4 @@
-"""The four tasks in a real viewer, each from a file to a saved one."""
+"""The tasks in a real viewer, each from a file to a saved one."""
 
 import numpy as np
 import ome_types
@@ -169,3 +169,31 @@ def test_a_vendors_stack_is_made_isotropic_and_a_landsat_scene_sharpened(
     with rasterio.open(tmp_path / "scene.tif") as file, rasterio.open(pan) as guide:
         assert (file.transform, file.shape, file.crs) == (guide.transform, guide.shape, guide.crs)
         assert file.count == sr.open_image(bands).size("C") + 1
+
+
+def test_remove_noise_with_the_planes_that_it_names(user, tmp_path):
+    light = samples.cells_image(64).data[1] / 100
+    pixels = np.uint16(np.random.default_rng(0).poisson(light, (6, 5, 64, 64)))
+    film, task = sr.Image(pixels, sr.Calibration.plain("TZYX")), user.panel.denoise
+    sr.save_image(film, tmp_path / "film.ome.tif")
+    user.click("Open...", tmp_path / "film.ome.tif")
+    (button := user.panel.pages[task]).click()
+    user.settle()
+    assert button.text() == "Remove noise"
+    words = [
+        "Neighbours in time and z",
+        "Neighbours in time",
+        "Neighbours in z",
+        "Each plane alone",
+    ]
+    assert list(task.planes.entries) == words and "Up to 3 planes" in task.help.value
+    for word, across in zip(words, (None, "T", "Z", ()), strict=True):
+        task.planes.box.value = word
+        user.click("Run")
+        expected = sr.upscale(film, 1, denoise=True, across=across).data
+        np.testing.assert_array_equal(user.results[0].data, expected)
+    assert user.results[0].name.startswith("denoised") and not task.help.value
+    user.click("Compare")
+    np.testing.assert_array_equal(user.named("bicubic")[0].data, pixels)
+    user.click("Compare")
+    user.repeats_as_python()

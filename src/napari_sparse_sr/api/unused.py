@@ -18,8 +18,16 @@ def without_effect(request: Request) -> Iterator[str]:
         yield from (line for one in request.optics for line in _unused(request, one))
         if all(one == Optics() for one in request.optics):
             yield "optics states no blur, noise or sampling, so it changes nothing."
+    if options.across is not None and not _denoiser_may_run(request):
+        yield "across is used only with denoise, and with no blur, guide or model for noise."
     if options.guide is not None and (options.method or options.model):
         yield "With a guide, the method or model serves only where the guide explains little."
+
+
+def _denoiser_may_run(request: Request) -> bool:
+    options, model = request.options, request.model
+    restored = model.removes_noise if model else not any(one.is_sharp for one in request.optics)
+    return bool(options.denoise) and options.guide is None and not restored
 
 
 def _contradicted(request: Request) -> Iterator[str]:

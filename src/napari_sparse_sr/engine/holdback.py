@@ -33,7 +33,7 @@ def roughness_gains(planes: np.ndarray, box: Box, model: Model | None = None) ->
     """
     gains = np.empty((len(planes), *box.shape), np.float32)
     rows = np.empty((3, 3, box.shape[1] + 4), np.float32)
-    kind = _PLANES
+    kind: tuple[float, ...] = _PLANES
     if model is not None:
         kind = _COLUMNS if model.is_axial else _PLANES if model.removes_noise else _HILLS
     settings = tuple(map(np.float32, kind))

@@ -22,6 +22,7 @@ from .stream import block_indices, gather
 
 SIDE = 512  # of a chunk, in input pixels; half that where there would be too few to share out
 _FEW = 8
+_DEEP = 2**24  # pixels of a chunk that must be several planes deep
 
 
 class Read(NamedTuple):
@@ -70,21 +71,29 @@ class Job(ABC):
 
         By default that is part of one plane, or several frames where planes are small.
         """
-        axes, shape = self.axes, self.shape
+        axes, shape, depths = self.axes, self.shape, self.depths
         sides = [math.ceil(SIDE * self.grid.factors[axis]) for axis in axes[:2]]
         if math.prod(shape) < _FEW * math.prod(sides):
             sides = [-(-side // 2) for side in sides]
-        chunks = [1] * len(shape)
+        if depths:
+            sides = [min(side, math.isqrt(_DEEP // math.prod(depths.values()))) for side in sides]
+        chunks = [min(depths.get(axis, 1), size) for axis, size in enumerate(shape)]
         for axis, side in zip(axes[:2], sides, strict=True):
             chunks[axis] = min(shape[axis], side)
         if axes.colour is not None:
             chunks[axes.colour] = shape[axes.colour]
-        if stacks := [axis for axis in range(len(shape)) if axis not in axes]:
+        if not depths and (stacks := [axis for axis in range(len(shape)) if axis not in axes]):
             longest, source = max(stacks, key=shape.__getitem__), self.source
             fitting = math.prod(sides) // (chunks[axes.rows] * chunks[axes.columns])
             own = getattr(source, "chunksize", None) or getattr(source, "chunks", None) or shape
             chunks[longest] = min(fitting, own[longest], shape[longest])
         return tuple(chunks)
+
+    @property
+    def depths(self) -> dict[int, int]:
+        """For any axes along which planes are cheaper to make together, how many."""
+        first = self.sources[0]
+        return first.depths if isinstance(first, Job) and first.ndim == self.ndim else {}
 
     def describe(self) -> dict[str, Any]:
         """How the result is made, as plain data. A kind adds its own entries to its sources'."""

@@ -45,7 +45,7 @@ def _noise_powers(frequencies: np.ndarray) -> np.ndarray:
     """White noise, and noise that lags, rings, is interpolated or is cut off."""
 
     def blurred(width: float) -> np.ndarray:
-        return sum(np.exp(-((width * at) ** 2)) for at in (frequencies, 2 * np.pi - frequencies))
+        return np.exp(-np.square(width * np.array([frequencies, 2 * np.pi - frequencies]))).sum(0)
 
     white = np.ones_like(frequencies)
     moved = [1 - np.sin(frequencies / 2) ** order for order in (2, 8)]
@@ -102,7 +102,7 @@ def estimate_spectrum(blocks: Blocks) -> tuple[float, ...]:
     share += min(_WORTH * (poor - _MISFITS[0] * misfit), _MOST_WORTH)
     kurtosis = _kurtosis(np.concatenate([one.quiet for one in each]))
     signs = (poor / misfit, _MISFITS), (share, _SHARES), (kurtosis, _KURTOSES)
-    trust = math.prod(np.interp(*sign, (0, 1)) for sign in signs)
+    trust = math.prod(np.interp(sign, ends, (0, 1)) for sign, ends in signs)
     if not trust:
         return ()
     # No mixture has every shape. So the quiet blocks themselves count, within twice or half of it.
@@ -192,7 +192,7 @@ def _fit(groups: np.ndarray, noises: int, used: int) -> tuple[np.ndarray, float]
     found = aligned_zeros(2, 3, SIDE**2)
     _mix(padded(groups), atoms, noises, amounts, found)
     ratios = groups[:, 1:] / found[:, 0, 1:]
-    return np.float64(amounts[0, :used]), float(np.mean(ratios - np.log(ratios) - 1))
+    return amounts[0, :used].astype(float), float(np.mean(ratios - np.log(ratios) - 1))
 
 
 @step

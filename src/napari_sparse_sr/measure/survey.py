@@ -2,7 +2,6 @@
 
 import math
 from functools import cached_property
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,7 @@ class Survey:
 
     def __init__(self, source: Any, axes: Axes, nodata: float | None, more: int = 1) -> None:
         self.sample = Sample(source, axes, nodata, more)
-        self._levels: dict[tuple, NoiseLevels] = {}
+        self._shared: dict[tuple, tuple[tuple[Noise, ...], ...]] = {}
         self._tiles: dict[bool, np.ndarray] = {}
         self._spectra: dict[tuple[int, bool], Spectrum] = {}
         self._volumes: dict[tuple[int, int], np.ndarray] = {}
@@ -49,22 +48,23 @@ class Survey:
         Where the level only holds detail back, `cautious` errs high on small planes. `spectra`
         has each channel's, where it is already known.
         """
-        if (key := (aliased, cautious, spectra)) not in self._levels:
-            sample, (boxes, readings) = self.sample, self._readings
-            side = math.sqrt(math.prod(sample.plane)) if cautious else math.inf
-            shared = tuple(
-                tuple(
+        sample, (boxes, readings) = self.sample, self._readings
+        side = math.sqrt(math.prod(sample.plane)) if cautious else math.inf
+        keys = [
+            (at, aliased, side, spectra[at] if spectra else None) for at in range(len(readings))
+        ]
+        for key in keys:
+            if key not in self._shared:
+                channel, *_, known = key
+                self._shared[key] = tuple(
                     one.shared(one.spectrum if known is None else known, aliased, side)
-                    for one in channel
+                    for one in readings[channel]
                 )
-                for channel, known in zip(readings, spectra or repeat(None), strict=False)
-            )
-            if not sample.is_small:  # the probe has the windows side by side
-                height, width = boxes[0].shape
-                boxes = [Box(0, n * width, height, (n + 1) * width) for n in range(len(boxes))]
-            probed = tuple(boxes) if sample.frame_count > 1 else ()
-            self._levels[key] = NoiseLevels(shared, probed, aliased, side)
-        return self._levels[key]
+        if not sample.is_small:  # the probe has the windows side by side
+            height, width = boxes[0].shape
+            boxes = [Box(0, n * width, height, (n + 1) * width) for n in range(len(boxes))]
+        probed = tuple(boxes) if sample.frame_count > 1 else ()
+        return NoiseLevels(tuple(self._shared[key] for key in keys), probed, aliased, side)
 
     def usual_noise(self, channel: int) -> Noise:
         """A channel's commonest noise, in the colour that its `tiles` show."""

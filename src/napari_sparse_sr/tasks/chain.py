@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..core.grid import Grid
+from ..core.work import Work
 from ..engine.arrange import ByChannel, Crop, Repeat
 from ..engine.encoding import Encoding
 from ..engine.job import Job
@@ -106,18 +107,8 @@ def _lateral_job(request: Request, encoding: Encoding, channels: list[int]) -> J
     """The planes denoised and enlarged by the whole scale; `None` if that would change nothing."""
     if (given := given_model(request)) is None:
         check_blurs(request, channels)  # all of them, before any model is fitted
-    steps: dict[int, _Steps] = {}
-    for channel, work in zip(channels, request.work.parts(len(channels)), strict=True):
-        optics = request.optics[channel]
-        choose = enlarging_model if optics.is_sharp else deblurring_model
-        model = given or choose(request, channel, work)
-        first = removes_noise(request.options, model or optics) and not (
-            model and model.removes_noise
-        )
-        steps[channel] = _Steps(
-            first, model, noise_for(request, channel, model, first) if model else NO_NOISE
-        )
-    _note_unused(request, list(steps.values()))
+    parts = zip(channels, request.work.parts(len(channels)), strict=True)
+    steps = {channel: _steps(request, channel, given, work) for channel, work in parts}
     kinds = {
         (one.denoise, one.model and one.model.hash, one.noise.factors) for one in steps.values()
     }
@@ -132,16 +123,21 @@ def _lateral_job(request: Request, encoding: Encoding, channels: list[int]) -> J
     return request.by_channel(jobs)
 
 
-def _note_unused(request: Request, steps: list[_Steps]) -> None:
-    options, denoised = request.options, [one for one in steps if one.denoise]
-    if options.across and not denoised:
-        request.notes.append(
-            "across is used only with denoise, and with no blur or model for noise."
-        )
-    if options.method not in (None, DEFAULT_METHOD) and denoised and request.whole_scale == 1:
-        request.notes.append(
-            f"{options.method} is not used, since the built-in denoiser removes noise."
-        )
+def _steps(request: Request, channel: int, given: Model | None, work: Work) -> _Steps:
+    """A channel's model, if any, after the denoiser if noise is to go that it cannot remove."""
+    optics, method = request.optics[channel], request.options.method
+    choose = enlarging_model if optics.is_sharp else deblurring_model
+    if (model := given or choose(request, channel, work)) is None:
+        if (denoise := removes_noise(request.options, optics)) and method not in (
+            None,
+            DEFAULT_METHOD,
+        ):
+            request.notes.append(
+                f"{method} is not used, since the built-in denoiser removes noise."
+            )
+        return _Steps(denoise, None, NO_NOISE)
+    denoise = removes_noise(request.options, model) and not model.removes_noise
+    return _Steps(denoise, model, noise_for(request, channel, model, denoise))
 
 
 def _in_turn(request: Request, channels: list[int], steps: _Steps, encoding: Encoding) -> Job:

@@ -81,15 +81,6 @@ class ModelJob(Job):
             for part, factor in zip(index, self._factors, strict=True)
         )
 
-    @property
-    def chunks(self) -> tuple[int, ...]:
-        """At least as many planes deep as those of a job that feeds this one."""
-        chunks, source = super().chunks, self.sources[0]
-        if not isinstance(source, Job):
-            return chunks
-        pairs = enumerate(zip(chunks, source.chunks, strict=True))
-        return tuple(own if axis in self.axes else max(own, fed) for axis, (own, fed) in pairs)
-
     def reads(self, index: Index) -> list[Read]:
         """The pixels under the part with the model's context, and the same planes of the probe."""
         source, context = self.sources[0], self.settings.context(self.model)

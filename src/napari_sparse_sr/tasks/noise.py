@@ -77,9 +77,8 @@ def noise_to_remove(
     # Whatever moves or changes only adds to the differences, so the least is the truest.
     best = min(found.values(), key=lambda one: one.shares)
     levels = survey.thorough.noise_levels(True, spectra=put(spectra, channel, best.spectrum))
-    return replace(levels, factors=best.shares), {
-        axis: one.correlation for axis, one in found.items()
-    }
+    correlations = {axis: one.correlation for axis, one in found.items()}
+    return replace(levels, factors=best.shares), correlations
 
 
 def _excess(request: Request, channel: int, optics: Optics) -> float:

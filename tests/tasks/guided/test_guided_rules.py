@@ -79,7 +79,7 @@ def test_a_guide_is_not_denoised_for_a_trifle():
 
 
 def test_an_exact_guide_costs_no_trials_of_denoising(monkeypatch):
-    monkeypatch.setattr(plan, "denoised_image", lambda *_: pytest.fail("the denoiser ran"))
+    monkeypatch.setattr(plan, "denoise_job", lambda *_: pytest.fail("the denoiser ran"))
     _, bands, guide = planted()
     assert all(learned(bands, guide).relations)
 

@@ -17,6 +17,7 @@ from napari_sparse_sr.core.work import SERIAL
 from napari_sparse_sr.imaging.bicubic import bicubic
 from napari_sparse_sr.imaging.noise import Noise
 from napari_sparse_sr.measure import slices
+from napari_sparse_sr.measure.frames import independent_shares
 from napari_sparse_sr.measure.survey import Survey
 from napari_sparse_sr.tasks import diagnosis
 from napari_sparse_sr.tasks.isotropic.examples import AxialExamples, AxialFitting
@@ -231,7 +232,7 @@ def test_slices_are_taken_for_points_where_z_is_noisy_or_blurred():
 def test_texture_that_goes_on_into_the_next_slice_is_not_noise():
     rng = np.random.default_rng(0)
     volumes = rng.normal(0, 4, (2, 1, 64, 64)) + rng.normal(0, 3, (2, 12, 64, 64))
-    assert slices.independent_shares(volumes)[0] == pytest.approx(3 / 5, rel=0.1)
+    assert independent_shares(volumes)[0] == pytest.approx(3 / 5, rel=0.1)
 
 
 def uneven():
@@ -282,7 +283,7 @@ def test_denoising_a_blurred_stack_leaves_the_model_a_share_of_the_noise():
     result = sr.upscale(calibrated(stack), model=model(0.75), denoise=True, noise=10)
     assert result.record["noise"] == [[10, 0, 0]]
     assert result.record["z"]["noise"] == [[3, 0, 0]]
-    planes = sr.upscale(stack, 1, denoise=True, noise=10)
+    planes = sr.upscale(stack, 1, denoise=True, noise=10, across=0)
     np.testing.assert_allclose(
         result.data, sr.upscale(planes, model=model(0.75), noise=3), atol=0.01
     )

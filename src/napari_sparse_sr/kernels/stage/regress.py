@@ -90,8 +90,6 @@ def regress_row(
     count, pairs = anchors.rows.shape[2] // PARITIES, anchors.pairs[stage]
     if (count, anchors.codes) == (4, 12):  # as constants, they unroll the loops over channels
         _regress_row(features, 4, 12, pairs, anchors.signs, choices, codes)
-    elif (count, anchors.codes) == (8, 16):
-        _regress_row(features, 8, 16, pairs, anchors.signs, choices, codes)
     else:
         _regress_row(features, count, anchors.codes, pairs, anchors.signs, choices, codes)
 

@@ -249,8 +249,6 @@ def nearest_backward(
         rows = _start_row(features[y:], slopes[y:], by_pixel)
         if counts == (4, 3):  # as constants, they unroll the loops over channels
             _nearest_row(rows, (4, 3), anchors, stage, rivals, y, spare, totals)
-        elif counts == (8, 4):
-            _nearest_row(rows, (8, 4), anchors, stage, rivals, y, spare, totals)
         else:
             _nearest_row(rows, counts, anchors, stage, rivals, y, spare, totals)
         to_plain(rows[2], channels, channels, width, gradient[y], LANES, gradient.shape[2])

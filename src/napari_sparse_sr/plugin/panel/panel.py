@@ -168,8 +168,8 @@ class Panel(Container):
         """Turn to the task that a model is for, with every task that it could serve set for it."""
         if model is not None:
             lateral = [self.enlarge, self.deblur][:: -1 if model.is_restoration else 1]
-            suited = [self.isotropic] if isinstance(model.scale, tuple) else lateral
-            suited = [self.denoise] * self.denoise.suits(model) + suited
+            suited: list[Task] = [self.denoise] if self.denoise.suits(model) else []
+            suited += [self.isotropic] if isinstance(model.scale, tuple) else lateral
             for task in suited:
                 task.adopt(model)
             self.task = suited[0]

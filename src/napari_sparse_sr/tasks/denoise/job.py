@@ -3,12 +3,12 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ...core.axes import Axes, grown, lengths, put, spans, whole, within
+from ...core.axes import Axes, grown, lengths, spans, whole, within
 from ...core.grid import Index
 from ...core.windows import with_box
 from ...core.work import SERIAL, Work
@@ -43,14 +43,9 @@ class DenoiseJob(Job):
         return [one.axis for one in self.along]
 
     @property
-    def chunks(self) -> tuple[int, ...]:
-        """Many planes deep where neighbours help, since each part needs a margin of them."""
-        chunks, across = super().chunks, self._across
-        if across:
-            chunks = tuple(size if axis in self.axes else 1 for axis, size in enumerate(chunks))
-        for axis in across:
-            chunks = put(chunks, axis, min(_DEPTHS[len(across)], self.shape[axis]))
-        return chunks
+    def depths(self) -> dict[int, int]:
+        """Many planes where neighbours help, since each part needs a margin of them."""
+        return {one.axis: min(_DEPTHS[len(self.along)], one.size) for one in self.along}
 
     def compute(self, work: Work = SERIAL, index: Index | None = None) -> np.ndarray:
         """The part under `index`. Tiles of an array in memory are written straight into it."""
@@ -126,7 +121,8 @@ class DenoiseJob(Job):
 
     def bicubic(self) -> Job:
         """The source as it is."""
-        return unchanged(self.sources[0], self.axes, self.encoding._replace(denoised=False))
+        plain = unchanged(self.sources[0], self.axes, self.encoding._replace(denoised=False))
+        return replace(plain, calibration=self.calibration)
 
     def describe(self) -> dict[str, Any]:
         """The denoiser, the noise that it is told, and the axes whose planes help."""

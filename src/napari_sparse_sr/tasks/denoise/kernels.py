@@ -1,5 +1,7 @@
 """The compiled steps that prepare one octave for the denoiser's stages."""
 
+from typing import Any
+
 import numpy as np
 
 from ...imaging.raster import box_sum
@@ -38,7 +40,7 @@ def noise_share(
 
 
 @step
-def _bounded(value: float, missing: float) -> np.float32:
+def _bounded(value: Any, missing: Any) -> np.float32:
     return np.float32(min(max(value, -_LARGEST), _LARGEST) if value == value else missing)
 
 
@@ -53,7 +55,9 @@ def _energy(values: np.ndarray, inverse_noise: np.ndarray, factor: float, out: n
 def _shares(values: np.ndarray, expected: float, energy: np.ndarray) -> None:
     for at in range(len(energy)):
         share = expected / max(energy[at], expected)
-        energy[at] = share * share if values[at] == values[at] else np.float32(0)
+        # A bounded energy can hide a far larger value, of which even a trace would be too much.
+        known = values[at] == values[at] and share > np.float32(1e-4)
+        energy[at] = share * share if known else np.float32(0)
 
 
 def split(details: np.ndarray, own: int, bands: Bands, out: np.ndarray) -> None:

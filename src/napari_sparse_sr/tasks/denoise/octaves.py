@@ -5,7 +5,7 @@ keep the mean. Missing pixels are NaN, and are left out. Flat stays exactly flat
 """
 
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def framed(planes: Raster, frame: Box) -> np.ndarray:
 
 
 @step
-def _toward(near: float, far: float, share: float) -> float:
+def _toward(near: Any, far: Any, share: float) -> Any:
     mixed = near + (far - near) * np.float32(share)
     return far if near != near else near if far != far else mixed
 

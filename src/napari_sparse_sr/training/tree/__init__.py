@@ -46,7 +46,7 @@ def _gradient(weights: Weights, band: float, key: list[int], job: tuple[int, Net
         parts = weights.thresholds * piece.bands
         weights = weights._replace(thresholds=parts.sum(axis=2))
     error = network.forward(weights, piece, band)
-    found = {"error": error, **network.backward(weights, piece, band)}
+    found: dict[str, Any] = {"error": error, **network.backward(weights, piece, band)}
     if piece.bands is not None:
         found["thresholds"] = found["thresholds"][..., None] * parts / parts.sum(2, keepdims=True)
     return found
