@@ -8,6 +8,7 @@ nav:
   - Start here: index.md
   - Tasks:
       - Enlarge an image: enlarge.md
+      - Remove noise: denoise.md
       - Undo the blur: deblur.md
       - Make z isotropic: isotropic.md
       - Sharpen with a guide: guide.md

@@ -60,7 +60,7 @@ def test_a_pixel_size_noise_removal_and_a_run_to_file(quick_user, tmp_path):
     user.click("Open...", tmp_path / "in.tif")
     user.panel.enlarge.size.value = 4
     assert user.panel.enlarge.scale.value == 2.5
-    user.click("Remove noise")
+    user.click("Also remove noise")
     user.click("More options")
     user.click("Run to file...", tmp_path / "in.tif")
     assert "overwrite its own source" in user.status
@@ -301,7 +301,7 @@ def test_each_page_fits_a_small_screen_and_closing_stops_a_run(user, monkeypatch
     pages = [task.title for task in panel.pages]
     for page, button in [
         ("Train...", panel.training.start_button),
-        *zip(pages[::-1], [panel.run_button] * 4, strict=True),
+        *zip(pages[::-1], [panel.run_button] * 5, strict=True),
     ]:
         user.click(page)
         for widget in (button.native, panel.models.method.box.native, panel.train_button):

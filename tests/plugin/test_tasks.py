@@ -194,6 +194,6 @@ def test_remove_noise_with_the_planes_that_it_names(user, tmp_path):
         np.testing.assert_array_equal(user.results[0].data, expected)
     assert user.results[0].name.startswith("denoised") and not task.help.value
     user.click("Compare")
-    np.testing.assert_array_equal(user.named("bicubic")[0].data, pixels)
+    np.testing.assert_array_equal(user.named("bicubic")[0].data, pixels[..., :32])
     user.click("Compare")
     user.repeats_as_python()

@@ -149,7 +149,7 @@ def _groups(blocks: Blocks) -> _Groups | None:
     if members.sum(axis=1).min() < 1:
         return None
     groups = (members * scales[usable]) @ blocks.powers[usable] / members.sum(axis=1)[:, None]
-    powers = np.maximum(groups / groups[0, _COARSE].mean(), 1e-6)
+    powers = np.clip(groups / groups[0, _COARSE].mean(), 1e-6, 1e9)
     return _Groups(powers, blocks.shapes[usable[members[0] > 0]])
 
 

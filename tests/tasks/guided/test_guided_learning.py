@@ -170,7 +170,7 @@ def test_learning_reads_a_bounded_sample_and_finds_a_sliver_of_data():
     sharp = Endless(guide)
     job = job_for(Endless(bands), sharp, noise=0, classes=False)
     assert all(relation.explained > 0.9 for relation in relations(job))
-    assert sharp.read < 3e6  # of 3,300 million
+    assert sharp.read < 12e6  # of 3,300 million; the denoiser's trials read 200 pixels around
 
 
 def test_a_band_that_was_resampled_from_another_lattice_is_still_explained():

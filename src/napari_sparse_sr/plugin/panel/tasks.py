@@ -77,7 +77,7 @@ class Enlarge(Task):
         super().__init__(viewer, changed)
         self.scale = _scale_field("Scale", "How many times more pixels, whole or not.", 3)
         self.size = number("Pixel size", "The result's pixel size.", 1, 1e-6, 1e9, 6)
-        self.denoise = tick("Remove noise", HELP["denoise"][1])
+        self.denoise = tick("Also remove noise", HELP["denoise"][1])
         self._step, self._by_size = 0.0, False
         self.scale.changed.connect(self._scale_typed)
         self.size.changed.connect(self._size_typed)
@@ -186,7 +186,7 @@ class Deblur(Task):
         ways = BlurForm.from_file, BlurForm.on_spots, BlurForm.from_psf, BlurForm.from_settings
         self.blur = BlurForm(viewer, *ways, BlurForm.from_mtf, BlurForm.stated)
         self.scale = _scale_field("Scale", "1 keeps the pixels; more also enlarges.", 2)
-        self.denoise = tick("Remove noise", HELP["denoise"][1], True)
+        self.denoise = tick("Also remove noise", HELP["denoise"][1], True)
         self._lay_out(self.blur, form(self.scale), self.denoise, sentence(_BIAS))
 
     def fill(self, image: Image, known: dict[str, Any]) -> None:

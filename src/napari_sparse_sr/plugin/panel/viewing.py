@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -134,6 +135,10 @@ def remove(viewer: Any, layers: list[Any]) -> None:
     if present := [layer for layer in layers if layer in viewer.layers]:
         selection = list(viewer.layers.selection)
         for layer in present:
+            # napari 0.10 frees a layer's buffers in whichever OpenGL context is current. If that
+            # is not the canvas's, and the layer showed an overlay, adding the next one crashes.
+            with suppress(AttributeError):  # a viewer with no window
+                viewer.window._qt_viewer.canvas.native.makeCurrent()
             viewer.layers.remove(layer)
         select(viewer, selection)
 

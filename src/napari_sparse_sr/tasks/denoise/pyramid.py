@@ -26,6 +26,7 @@ CORRECTED = 3  # of those, the finest ones, which the denoiser sees
 # Smoothing dims a faint object more than a bright one, which bends a fading curve. So as the
 # neighbours lower the noise, each octave's smoothing is scaled by this power of what they left.
 _SPARED = 0, 0.4, 2, 2
+_TINY = np.float32(1e-30)  # one over the most noise that is believed
 _SETTLED = 2  # octaves below its own at which an octave's light is put back
 
 
@@ -37,7 +38,7 @@ class Estimate(NamedTuple):
     #: took of each band.
     parts: np.ndarray
     inverse_noise: np.ndarray  # once the neighbours have helped
-    shared: np.ndarray | None  # all that the neighbours showed to be noise, at any octave
+    averaged: np.ndarray | None  # all that the neighbours showed to be noise, at any octave
     left: np.ndarray | None  # the share of the noise's deviation that they left
 
 
@@ -114,20 +115,20 @@ class Pyramid:
         self, denoiser: Denoiser, own: slice, noise: Noise
     ) -> Iterator[tuple[int, Estimate, Raster]]:
         """Each octave's number, its first estimate and its result, the coarsest first."""
-        prior, shared = Raster(self.top.values[own], self.top.box), None
+        prior, averaged = Raster(self.top.values[own], self.top.box), None
         for octave in reversed(range(OCTAVES)):
             frame, wanted = self.layout.frames[octave], self.layout.wanted[octave]
-            estimate = self._estimate(octave, own, noise, prior, shared)
+            estimate = self._estimate(octave, own, noise, prior, averaged)
             values = wanted.of(estimate.values, frame)
             if octave < CORRECTED:
                 bands = octave_noise(noise, octave).bands
                 change = denoiser.correction(*estimate[:3], bands, wanted.within(frame))
                 values = values + change / wanted.of(estimate.inverse_noise, frame)
             if estimate.left is not None and (power := _SPARED[octave]):
-                fused = wanted.of(self.values[octave][own] - estimate.shared, frame)
+                fused = wanted.of(self.values[octave][own] - estimate.averaged, frame)
                 values = values + (fused - values) * (1 - wanted.of(estimate.left, frame) ** power)
             prior = Raster(values, wanted)
-            shared = None if estimate.shared is None else Raster(estimate.shared, frame)
+            averaged = None if estimate.averaged is None else Raster(estimate.averaged, frame)
             yield octave, estimate, prior
 
     def _estimate(
@@ -136,13 +137,13 @@ class Pyramid:
         own: slice,
         noise: Noise,
         prior: Raster,
-        shared: Raster | None,
+        averaged: Raster | None,
     ) -> Estimate:
-        """An octave's first estimate, from the coarser one's result and what that had `shared`."""
+        """An octave's first estimate, from the coarser one's result and what that had `averaged`."""
         frame, told = self.layout.frames[octave], octave_noise(noise, octave)
         inside = frame.grow(0, self.layout.planes[octave])
         smooth, values = framed(doubled(prior, inside), frame), self.values[octave][own]
-        inverse_noise = inverse_noise_map(smooth, told.noise)
+        inverse_noise = inverse_noise_map(smooth, told.noise).clip(_TINY)
         parts = np.empty((2 + BANDS * bool(self.along), *values.shape), np.float32)
         total = left = None
         if self.along:
@@ -153,9 +154,9 @@ class Pyramid:
             left = take_noise(parts[2:], np.concatenate(shares), bands.covariance)
             inverse_noise /= left
             total = parts[2] + parts[3] + parts[4]
-            if shared is not None:
+            if averaged is not None:
                 coarse = parents(frame, self.layout.planes[octave])
-                total += framed(doubled(Raster(shared.part(coarse), coarse), inside), frame)
+                total += framed(doubled(Raster(averaged.part(coarse), coarse), inside), frame)
             values = values - total
         kept, taken = parts[:2]
         np.subtract(values, smooth, out=kept, casting="same_kind")

@@ -82,7 +82,8 @@ class Tiles:
         if noise:
             # What is exactly flat holds no noise, unless it is the ground between single photons.
             gains = roughness_gains(planes, inner)
-            gains[(values <= noise.level) & (values >= noise.level - 2 * noise.sigma)] = 1
+            darkest = np.float64(noise.level - 2 * noise.sigma)
+            gains[(values <= noise.level) & (values >= darkest)] = 1
             values = values - gains * pyramid.removed(self.denoiser, own, noise)
         cells = np.array(values[:, :, None], copy=None if noise else True, order="C")
         gaps = None if gaps is None else box.of(gaps, frame)
