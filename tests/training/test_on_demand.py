@@ -23,7 +23,7 @@ def test_near_blurs_share_a_model_which_is_rounded_down_and_kept_on_disk(fits):
 
 
 def test_the_key_changes_with_all_that_changes_the_model():
-    fitting = on_demand.Fitting(built_in("anr-tree", 2), 2, sr.Optics(1), True, False, 1.0)
+    fitting = on_demand.Fitting(built_in("anr-tree", 2), 2, sr.Optics(1), True, 1.0)
     changes = [
         {},
         {"start": built_in("anr-cascade", 2)},
@@ -32,7 +32,6 @@ def test_the_key_changes_with_all_that_changes_the_model():
         {"optics": sr.Optics(1, psf_shape="airy")},
         {"optics": sr.Optics(1, noise_correlation=(0, 0.3))},
         {"denoise": False},
-        {"photons": True},
         {"effort": 0.5},
     ]
     assert len({replace(fitting, **change).key for change in changes}) == len(changes)

@@ -52,11 +52,13 @@ def test_the_mean_is_kept_exactly():
     assert denoised(noisy).mean() == pytest.approx(noisy.mean(), abs=1e-5)
 
 
-def test_a_bright_object_changes_by_no_more_than_its_noise():
+@pytest.mark.parametrize("height", [100, 300, 1e3, 1e4, 1e6])
+def test_a_bright_object_changes_by_no_more_than_a_few_times_its_noise(height):
     noisy = np.random.default_rng(0).normal(100, 1, (96, 96))
-    noisy[30:60, 30:60] += 1e6 * np.random.default_rng(1).random((30, 30))
+    noisy[30:60, 30:60] += height * np.random.default_rng(1).random((30, 30))
     noisy[10, 80] = 1e30
-    assert np.abs(denoised(noisy, noise=1) - noisy).max() < 8
+    change = denoised(noisy, noise=1) - noisy
+    assert np.abs(change).max() < 8 and change[32:58, 32:58].std() < 0.7
 
 
 @pytest.mark.parametrize("flat", [0, 100, 255])

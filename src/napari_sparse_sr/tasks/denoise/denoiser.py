@@ -20,6 +20,7 @@ from ...methods.tree import laid_out
 from .kernels import FAR, stage_inputs
 
 FILE = BUILT_IN / "denoiser.safetensors"
+_FAMILIAR = 1.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,12 @@ class Denoiser:
         stages = self._stages[len(parts)]
         stages = stages._replace(thresholds=(stages.thresholds * bands).sum(axis=2))
         inputs, inverse = stage_inputs(estimate, parts, inverse_noise)
-        return sweep(stages, 0, inputs, estimate.shape, inverse, wanted)[:, :, 0, : wanted.shape[1]]
+        change = sweep(stages, 0, inputs, estimate.shape, inverse, wanted)[
+            :, :, 0, : wanted.shape[1]
+        ]
+        # Where the inputs have levelled off, the contrast is beyond any that the stages have seen.
+        sizes = wanted.of(inverse, Box(0, 0, *inverse.shape[1:]))
+        return change / np.square(np.maximum(sizes / _FAMILIAR, 1))
 
     def __getstate__(self) -> dict[str, Any]:
         return {"arrays": self.arrays}

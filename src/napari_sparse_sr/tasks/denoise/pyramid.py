@@ -139,7 +139,7 @@ class Pyramid:
         prior: Raster,
         averaged: Raster | None,
     ) -> Estimate:
-        """An octave's first estimate, from the coarser one's result and what that had `averaged`."""
+        """An octave's first estimate, from the coarser one's result and its `averaged`."""
         frame, told = self.layout.frames[octave], octave_noise(noise, octave)
         inside = frame.grow(0, self.layout.planes[octave])
         smooth, values = framed(doubled(prior, inside), frame), self.values[octave][own]

@@ -20,6 +20,8 @@ from .neighbours import Along
 from .pyramid import Layout, Pyramid
 
 _AROUND = 3  # pixels that show whether the image is flat, and what its bounds are
+# Taking texture for noise does more harm than leaving noise. This is best on the training images.
+_WARY = 0.96
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Tiles:
             gains = roughness_gains(planes, inner)
             darkest = np.float64(noise.level - 2 * noise.sigma)
             gains[(values <= noise.level) & (values >= darkest)] = 1
-            values = values - gains * pyramid.removed(self.denoiser, own, noise)
+            values = values - gains * pyramid.removed(self.denoiser, own, noise.times(_WARY, _WARY))
         cells = np.array(values[:, :, None], copy=None if noise else True, order="C")
         gaps = None if gaps is None else box.of(gaps, frame)
         limits.keep_within_bounds(
