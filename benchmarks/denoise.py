@@ -1,7 +1,7 @@
 """Removing real and simulated noise, beside the usual ways.
 
 `python benchmarks/denoise.py PART ...`, where a part is `fields`, `series`, `light` or `speed`.
-`speed` also takes the path of another checkout, to time that beside this one.
+`beside PATH` times another checkout beside this one. The peers need `bm3d` and `bm4d`.
 """
 
 import os
@@ -149,22 +149,28 @@ def timings():
         yield fastest(lambda a=pixels: sr.upscale(a, 1, denoise=True, threads=2), 7)
 
 
-def speed(other=None):
-    """Megapixels a second on two threads, beside BM3D, BM4D and another checkout."""
+def timings_of(checkout):
+    """`timings` in a process of its own, with the package from a checkout."""
+    command = [sys.executable, "-c", "import denoise; print(*denoise.timings())"]
+    paths = {"PYTHONPATH": os.pathsep.join([f"{checkout}/src", str(ROOT / "benchmarks")])}
+    return [float(one) for one in subprocess.check_output(command, env=os.environ | paths).split()]
+
+
+def beside(other):
+    """Megapixels a second on two threads, and against another checkout, in three turns each."""
+    ours, theirs = np.min([[timings_of(ROOT), timings_of(other)] for _ in range(3)], axis=0)
+    rows = (
+        (name, f"{np.prod(shape) / own / 1e6:.1f}", f"{before / own:.2f}")
+        for (name, shape), own, before in zip(SHAPES.items(), ours, theirs, strict=True)
+    )
+    table(("Planes alone", "MP/s", "Times the other checkout's"), *rows)
+
+
+def speed():
+    """With and without neighbours on two threads, beside BM3D and BM4D."""
     import bm3d
     import bm4d
 
-    theirs = [None] * len(SHAPES)
-    if other:
-        code = "import denoise; print(*denoise.timings())"
-        paths = os.pathsep.join([f"{other}/src", str(ROOT / "benchmarks")])
-        command = [sys.executable, "-c", code]
-        theirs = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": paths}).split()
-    rows = []
-    for (name, shape), ours, before in zip(SHAPES.items(), timings(), theirs, strict=True):
-        ratio = f"{float(before) / ours:.2f}" if before else ""
-        rows.append((name, f"{np.prod(shape) / ours / 1e6:.1f}", ratio))
-    table(("Planes alone", "MP/s", "Times the other checkout's"), *rows)
     film = photons((32, 256, 256))
     alone, helped = (
         fastest(lambda one=one: sr.upscale(film, 1, denoise=True, across=one, threads=2))
@@ -184,8 +190,8 @@ def speed(other=None):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["speed"]:
-        speed(*sys.argv[2:])
+    if sys.argv[1:2] == ["beside"]:
+        beside(sys.argv[2])
     else:
         for part in sys.argv[1:] or ["fields", "series", "light"]:
             globals()[part]()

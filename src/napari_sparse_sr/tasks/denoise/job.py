@@ -21,7 +21,7 @@ from ...methods import DEFAULT_METHOD
 from .neighbours import Along, reach
 from .tile import Tiles
 
-_SIDE = 512  # of a tile
+_SIDES = 512, 512, 256  # of a tile, with no axis of neighbours, one or two, for its memory
 _DEPTHS = {1: 16, 2: 4}  # planes of a tile along each of one axis or two, to pay for its margin
 _BATCH = 2**17  # pixels of a tile of small planes that do not help each other
 
@@ -95,7 +95,9 @@ class DenoiseJob(Job):
             for axis, part in enumerate(index)
         ]
         shape = math.prod(map(len, cuts)), 1, 1
-        cuts[axes.rows], cuts[axes.columns] = tile_cuts(shape, box, _SIDE, self.tile, threads)[1:]
+        cuts[axes.rows], cuts[axes.columns] = tile_cuts(
+            shape, box, _SIDES[len(self.along)], self.tile, threads
+        )[1:]
         return itertools.product(*cuts)
 
     def _denoise(self, tile: Index, blocks: Sequence[Block], out: np.ndarray, work: Work) -> None:
