@@ -166,10 +166,9 @@ class Reading:
             return (estimates[0].noise,)
         left, levels = [at for at, own in enumerate(estimates) if own.noise], []
         while left:
-            # Dark planes and bright ones may lie on one line that none of them shows alone.
-            seeds = [self.pooled(spectrum, aliased, side, left), *(estimates[at] for at in left)]
             groups = (
-                [at for at in left if _excess(estimates[at], one.noise) <= 0] for one in seeds
+                [at for at in left if _excess(estimates[at], estimates[seed].noise) <= 0]
+                for seed in left
             )
             group = max(groups, key=len)
             levels.append(self.pooled(spectrum, aliased, side, group).noise)
