@@ -191,3 +191,10 @@ def test_the_command_line_takes_it(word, across, tmp_path):
         ["upscale", str(source), str(target), "--scale", "1", "--denoise", "--across", word]
     )
     np.testing.assert_array_equal(tifffile.imread(target), denoised(film, across=across))
+
+
+@pytest.mark.parametrize("scale", [1, 2, 2.5])
+def test_a_chunk_has_enough_frames_to_pay_for_its_neighbours(scale):
+    film = da.zeros((40, 600, 600), chunks=(1, 600, 600), dtype="f4")
+    lazy = sr.upscale(film, scale, denoise=True, across=0, noise=1, classes=False, nodata=False)
+    assert lazy.chunksize[0] == 16
