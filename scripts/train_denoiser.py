@@ -38,21 +38,21 @@ EMPHASIS = 0.5
 HELD_OUT = ("D6_01_1_2", "D6_01_2_2", "sub-rat4", "spyndex")
 
 
-def read_sources(folder, held_out=False):
+def read_sources(folder):
     """Lists of planes, each of which is drawn from as often."""
     real = {"cells": [], "others": []}
     for kind in sorted(filter(Path.is_dir, Path(folder).iterdir())):
         cells = kind.name in ("fluorescence", "cell-painting")
         ways = [(1, 1), (2, 0.5), (3, 0.3)] if cells else [(1, 0), (2, 0), (3, 0)]
         for path in list_images(kind)[:: 1 + (kind.name == "photos")]:
-            if path.name.startswith(HELD_OUT) == held_out:
+            if not path.name.startswith(HELD_OUT):
                 image = sr.open_image(path)
                 for plane in grey_planes(image.data, image.axes, None)[:, 0]:
                     found = [source(plane, *way) for way in ways if min(plane.shape) >= 80 * way[0]]
                     real["cells" if cells else "others"] += found * (3 if kind.name == "sem" else 1)
     soft, sharp = (
-        [source(plane.fine, 1, 0) for plane in generated_planes(count, held_out, Work(), soft)]
-        for count, soft in ((120, True), (120, False))
+        [source(plane.fine, 1, 0) for plane in generated_planes(120, 0, Work(), soft)]
+        for soft in (True, False)
     )
     return [*[real["cells"]] * 2, *[real["others"]] * 3, soft, sharp]
 

@@ -24,9 +24,7 @@ class Axes(NamedTuple):
             (a for a in range(array.ndim) if a not in self), key=array.shape.__getitem__
         )
         stack: list[int | None] = [*others] or [None]
-        order = [self.channel, *stack, self.colour, self.rows, self.columns]
-        view = array.transpose([axis for axis in order if axis is not None])
-        return view[tuple(None if axis is None else slice(None) for axis in order)]
+        return arranged(array, [self.channel, *stack, self.colour, self.rows, self.columns])
 
     def box(self, index: tuple[slice, ...]) -> Box:
         """The enlarged axes' part of an index."""
@@ -38,6 +36,12 @@ class Axes(NamedTuple):
         factors = [1] * ndim
         factors[self.rows], factors[self.columns] = plane
         return tuple(factors)
+
+
+def arranged(array: np.ndarray, order: Sequence[int | None]) -> np.ndarray:
+    """A view with all the axes in an order, and a new axis of one entry for each `None`."""
+    view = array.transpose([axis for axis in order if axis is not None])
+    return view[tuple(None if axis is None else slice(None) for axis in order)]
 
 
 def whole(shape: tuple[int, ...]) -> tuple[slice, ...]:

@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -46,6 +46,9 @@ class Job(ABC):
     A job can be sliced like an array, so it can be another job's source. It is sent to a
     cluster's workers as it is: it holds its fitted models, and no pixels outside `sources`.
     """
+
+    #: Whether `run` shares tiles among threads, so that an array in memory needs no chunks.
+    cuts_tiles: ClassVar[bool] = False
 
     sources: tuple[Any, ...]  # arrays that can be sliced, or jobs; the first is the one enlarged
     grid: Grid  # where the result lies among the pixels of the image that the chain starts from
@@ -156,7 +159,9 @@ class Job(ABC):
     def compute(self, work: Work = SERIAL, index: Index | None = None) -> np.ndarray:
         """The result, or the part of it under `index`, which must span all colours."""
         index = index or whole(self.shape)
-        if all(size <= most for size, most in zip(lengths(index), self.chunks, strict=True)):
+        if (self.cuts_tiles and isinstance(self.sources[0], np.ndarray)) or all(
+            size <= most for size, most in zip(lengths(index), self.chunks, strict=True)
+        ):
             return self.compute_at_once(index, work)
         return gather(self.compute_at_once, index, block_indices(index, self.chunks), work)
 

@@ -101,13 +101,14 @@ class NoiseLevels:
         for colour, choices in enumerate(shared):
             reading = Reading(windows[:, colour])
             estimates = reading.each(choices[0].spectrum, self.aliased, self.side)
-            for frame in np.flatnonzero(reading.blocks.table[..., SPAN].any(axis=1)):
+            grid = reading.grid if choices[0].spectrum else None
+            for frame in np.flatnonzero(reading.blocks.table[..., SPAN].any(axis=1)).tolist():
                 own, alike = estimates[frame], choices
-                if choices[0].spectrum:
+                power = None if grid is None else own_power(grid.plane(frame), own.noise)
+                if power is not None:
+                    alike = [one.with_power(one.power * power) for one in choices]
                     plane = Reading(windows[frame : frame + 1, colour])
-                    if (power := own_power(plane.grid, own.noise)) is not None:
-                        alike = [one.with_power(one.power * power) for one in choices]
-                        (own,) = plane.each(alike[0].spectrum, self.aliased, self.side)
+                    (own,) = plane.each(alike[0].spectrum, self.aliased, self.side)
                 levels[frame, colour] = _choose(own, alike)
 
 
@@ -180,11 +181,7 @@ def _estimates(
     tables: np.ndarray, spectrum: tuple[float, ...], aliased: bool, side: float
 ) -> list[Estimate]:
     found = estimate_each(tables, aliased, side)
-    return (
-        [one._replace(noise=one.noise._replace(spectrum=spectrum)) for one in found]
-        if spectrum
-        else found
-    )
+    return [one._replace(noise=one.noise._replace(spectrum=spectrum)) for one in found]
 
 
 def _excess(own: Estimate, other: Noise) -> float:

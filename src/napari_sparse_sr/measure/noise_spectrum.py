@@ -112,13 +112,13 @@ def estimate_spectrum(blocks: Blocks) -> tuple[float, ...]:
     return Noise().with_power((power / white[0]) ** trust).spectrum
 
 
-def own_power(blocks: Blocks, noise: Noise) -> np.ndarray | None:
+def own_power(plane: Blocks, noise: Noise) -> np.ndarray | None:
     """What multiplies the power of a stack's correlated noise in one plane; `None` if nothing does.
 
     Planes that were moved by different parts of a pixel have lost different shares of their finest
     noise. Their coarse noise is the same, and a single plane shows that poorly.
     """
-    if (groups := _groups(blocks.plane(0))) is None:
+    if (groups := _groups(plane)) is None:
         return None
     atoms, radii = _atoms().noises, np.hypot(FREQUENCIES[:, None], FREQUENCIES)
     own = Noise().with_power(np.tensordot(_fit(groups.powers, len(atoms), len(atoms))[0], atoms, 1))

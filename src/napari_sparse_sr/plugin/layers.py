@@ -174,15 +174,12 @@ def checked_options(source: LayerImage, options: dict[str, Any]) -> Options:
         given["optics"] = psf.image
     chosen = Options.of(given.pop("scale", None), given)
     if source.bands_moved:
-        count, axes, region = len(source.image.shape) - 1, chosen.axes, chosen.region
-        if axes is not None:
-            rows, columns = (one % (count + 1) + 1 if isinstance(one, int) else one for one in axes)
-            chosen = replace(chosen, axes=(rows, columns))
-        if chosen.across:
-            across = (
-                one % (count + 1) + 1 if isinstance(one, int) else one for one in chosen.across
-            )
-            chosen = replace(chosen, across=tuple(across))
+        count, region = len(source.image.shape) - 1, chosen.region
+        for name in ("axes", "across"):
+            if axes := getattr(chosen, name):
+                moved = (one % (count + 1) + 1 if isinstance(one, int) else one for one in axes)
+                shifted: dict[str, Any] = {name: tuple(moved)}
+                chosen = replace(chosen, **shifted)
         if region is not None and len(region) > 2:
             chosen = replace(chosen, region=(slice(None), *region[:count]))
     return chosen

@@ -128,10 +128,8 @@ def _steps(request: Request, channel: int, given: Model | None, work: Work) -> _
     optics, method = request.optics[channel], request.options.method
     choose = enlarging_model if optics.is_sharp else deblurring_model
     if (model := given or choose(request, channel, work)) is None:
-        if (denoise := removes_noise(request.options, optics)) and method not in (
-            None,
-            DEFAULT_METHOD,
-        ):
+        denoise = removes_noise(request.options, optics)
+        if denoise and method not in (None, DEFAULT_METHOD):
             request.notes.append(
                 f"{method} is not used, since the built-in denoiser removes noise."
             )

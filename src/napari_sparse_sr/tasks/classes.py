@@ -9,14 +9,8 @@ from ..io.formats import stem
 from ..measure.classes import Verdict
 from .request import Request
 
-_FOR_INTENSITIES = (
-    "method",
-    "model",
-    "optics",
-    "denoise",
-    "across",
-    "noise",
-)  # of no use for classes
+#: Options that are of no use for classes.
+_FOR_INTENSITIES = ("method", "model", "optics", "denoise", "across", "noise")
 _MOST_CHANNELS = 16  # a longer axis with no name is taken for frames
 #: How the names of classes end, with single spaces between words, and before any number or size.
 _NAME = re.compile(

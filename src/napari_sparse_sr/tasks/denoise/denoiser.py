@@ -20,7 +20,7 @@ from ...methods.tree import laid_out
 from .kernels import FAR, stage_inputs
 
 FILE = BUILT_IN / "denoiser.safetensors"
-_FAMILIAR = 1.25
+_FAMILIAR = 1.25  # how far the inputs may have been scaled down before the correction fades
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.axes import Axes, grown, lengths, spans, whole, within
+from ...core.axes import Axes, arranged, grown, lengths, spans, whole, within
 from ...core.grid import Index
 from ...core.windows import with_box
-from ...core.work import SERIAL, Work
+from ...core.work import Work
 from ...engine.cuts import tile_cuts
 from ...engine.encoding import with_mask
 from ...engine.job import Block, Job, Read
@@ -33,6 +33,8 @@ class DenoiseJob(Job):
     A second source, if there is one, is the `Survey.probe` in which planes show their own noise.
     """
 
+    cuts_tiles = True
+
     noise: NoiseLevels
     along: tuple[Along, ...]  # the axes whose planes help
     tiles: Tiles
@@ -46,12 +48,6 @@ class DenoiseJob(Job):
     def depths(self) -> dict[int, int]:
         """Many planes where neighbours help, since each part needs a margin of them."""
         return {one.axis: min(_DEPTHS[len(self.along)], one.size) for one in self.along}
-
-    def compute(self, work: Work = SERIAL, index: Index | None = None) -> np.ndarray:
-        """The part under `index`. Tiles of an array in memory are written straight into it."""
-        if isinstance(self.sources[0], np.ndarray):
-            return self.compute_at_once(index or whole(self.shape), work)
-        return super().compute(work, index)
 
     def _window(self, index: Index) -> Index:
         """A part with its context and its neighbours."""
@@ -141,7 +137,5 @@ class DenoiseJob(Job):
 def _planes(array: np.ndarray, axes: Axes, stacks: Sequence[int]) -> np.ndarray:
     """A view (outer, inner, colours, rows, columns) of an array whose other axes have one entry."""
     order = [None, None, *stacks, axes.colour, axes.rows, axes.columns][-5:]
-    kept = [axis for axis in order if axis is not None]
-    rest = [axis for axis in range(array.ndim) if axis not in kept]
-    index = (0,) * len(rest) + tuple(None if axis is None else slice(None) for axis in order)
-    return array.transpose(rest + kept)[index]
+    rest = [axis for axis in range(array.ndim) if axis not in order]
+    return arranged(array, [*rest, *order])[(0,) * len(rest)]

@@ -74,7 +74,8 @@ def _bands(sides: tuple[tuple[int, int, float], ...], octave: int) -> tuple[np.n
     ]
     if len(sides) == 1:
         means = [own[0], *(_mean(offsets[0], *one, octave) for one in _ALONG_ONE)]
-        means[-1] = means[-2 if octave >= _COARSE else -1]
+        if octave >= _COARSE:
+            means[-1] = means[-2]
         filters, joint = np.array([own[0], *-np.diff(means, axis=0)]), noise[0]
     else:
         slow = [_mean(one, *_ALONG_TWO, octave) for one in offsets]

@@ -87,7 +87,7 @@ class Tiles:
             darkest = np.float64(noise.level - 2 * noise.sigma)
             gains[(values <= noise.level) & (values >= darkest)] = 1
             values = values - gains * pyramid.removed(self.denoiser, own, noise.times(_WARY, _WARY))
-        cells = np.array(values[:, :, None], copy=None if noise else True, order="C")
+        cells = values[:, :, None].copy()
         gaps = None if gaps is None else box.of(gaps, frame)
         limits.keep_within_bounds(
             cells, planes, inner, self.encoding, gaps, prescale=prescale, zeros_rise=True

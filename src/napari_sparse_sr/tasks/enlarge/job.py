@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core.axes import whole
 from ...core.box import Box
 from ...core.grid import Index
-from ...core.work import SERIAL, Work
+from ...core.work import Work
 from ...engine.cuts import tile_cuts
 from ...engine.job import Block
 from ...engine.tile import enlarge_tile
@@ -23,11 +22,7 @@ from ..model_job import ModelJob
 class LateralJob(ModelJob):
     """A plane's two axes enlarged by a model."""
 
-    def compute(self, work: Work = SERIAL, index: Index | None = None) -> np.ndarray:
-        """The part under `index`. Tiles of an array in memory are written straight into it."""
-        if isinstance(self.sources[0], np.ndarray):
-            return self.compute_at_once(index or whole(self.shape), work)
-        return super().compute(work, index)
+    cuts_tiles = True
 
     def enlarge(
         self, block: Block, probed: np.ndarray | None, under: Index, out: np.ndarray, work: Work

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.axes import Axes, lengths, spans, within
+from ...core.axes import Axes, arranged, lengths, spans, within
 from ...core.box import Box
 from ...core.grid import Index
 from ...core.work import Work
@@ -46,9 +46,7 @@ class AxialJob(ModelJob):
         """A view (channels, ..., colours, z, y, x)."""
         rows, columns, colour, channel = self.axes
         others = [axis for axis in range(array.ndim) if axis not in (*self.axes, self.down)]
-        order = [channel, *others, colour, self.down, rows, columns]
-        view = array.transpose([axis for axis in order if axis is not None])
-        return view[tuple(None if axis is None else slice(None) for axis in order)]
+        return arranged(array, [channel, *others, colour, self.down, rows, columns])
 
     def enlarge(
         self, block: Block, probed: np.ndarray | None, under: Index, out: np.ndarray, work: Work
