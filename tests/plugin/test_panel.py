@@ -315,6 +315,7 @@ def test_each_page_fits_a_small_screen_and_closing_stops_a_run(user, monkeypatch
         panel.models.method.value = method
         user.qtbot.wait(20)
         fields = panel.training.parameters.of(method).native
+        user.qtbot.waitUntil(lambda one=fields: one.height() >= one.minimumSizeHint().height())
         assert fields.isVisible() and fields.height() >= fields.minimumSizeHint().height()
         assert scroll.widget().width() <= scroll.viewport().width() < 360
     user.click("Enlarge")
